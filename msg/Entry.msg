@@ -1,0 +1,4 @@
+# A name and its value as text.
+
+string key
+string value
