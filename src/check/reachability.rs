@@ -1,0 +1,182 @@
+//! Finds branches that can never run, from the results that each node can give. In doubt, it can give any.
+
+use super::calls::called_by;
+use super::elements::Scopes;
+use super::transforms::Map;
+use super::{Hooks, NONE, Program};
+use crate::input::{Diagnostics, quoted};
+use crate::registry::{Origin, Port};
+use crate::{Value, limits};
+
+/// A set of results.
+type Ends = u8;
+const SUCCESS: Ends = 1;
+const FAILURE: Ends = 2;
+const SKIPPED: Ends = 4;
+const ANY: Ends = 7;
+
+/// How a node type's results follow from its children's.
+#[derive(Clone, Copy)]
+enum Rule {
+    Fixed(Ends),
+    Script,
+    /// It goes on to the next child after this result.
+    Series(Ends),
+    /// It runs its child again after this result.
+    Loop(Ends),
+    UntilFailure,
+    Branch,
+    Precondition,
+    Switch,
+    Other,
+}
+
+fn rule(id: &str) -> Rule {
+    match id {
+        "AlwaysSuccess" | "Script" | "Sleep" | "UnsetBlackboard" => Rule::Fixed(SUCCESS),
+        "AlwaysFailure" => Rule::Fixed(FAILURE),
+        "ScriptCondition" => Rule::Script,
+        "Sequence" | "ReactiveSequence" | "AsyncSequence" | "SequenceWithMemory" => Rule::Series(SUCCESS),
+        "Fallback" | "ReactiveFallback" | "AsyncFallback" => Rule::Series(FAILURE),
+        "Repeat" => Rule::Loop(SUCCESS),
+        "RetryUntilSuccessful" => Rule::Loop(FAILURE),
+        "KeepRunningUntilFailure" => Rule::UntilFailure,
+        "IfThenElse" | "WhileDoElse" => Rule::Branch,
+        "Precondition" => Rule::Precondition,
+        _ if id.starts_with("Switch") => Rule::Switch,
+        _ => Rule::Other,
+    }
+}
+
+pub(super) fn check(program: &Program, scopes: &Scopes, order: &[usize], diagnostics: &mut Diagnostics) {
+    let rules =
+        program.types.iter().map(|it| if it.origin == Origin::User { Rule::Other } else { rule(&it.id) }).collect();
+    let mut analysis = Analysis { program, scopes, rules, ends: vec![ANY; program.plans.len()], diagnostics };
+    for &tree in order {
+        for element in program.document.trees[tree].elements.clone().rev() {
+            let ends = analysis.node(element);
+            analysis.ends[element as usize] = analysis.with_hooks(element, ends);
+        }
+    }
+}
+
+struct Analysis<'a> {
+    program: &'a Program,
+    scopes: &'a Scopes,
+    /// By type.
+    rules: Vec<Rule>,
+    /// By element.
+    ends: Vec<Ends>,
+    diagnostics: &'a mut Diagnostics,
+}
+
+impl Analysis<'_> {
+    fn never_runs(&mut self, dead: u32, cause: u32, why: &str) {
+        let program = self.program;
+        if self.diagnostics.warnings() > limits::DIAGNOSTICS {
+            return;
+        }
+        let id = |element| quoted(&program.document.symbols[program.element(element).id]);
+        let message =
+            format!("{} can never run: {} on line {} {why}", id(dead), id(cause), program.place(cause).line());
+        let warning =
+            program.place(dead).warning("unreachable", message).help("remove it, or change what comes before");
+        program.report([dead, cause], warning, self.diagnostics);
+    }
+
+    fn node(&mut self, element: u32) -> Ends {
+        let (program, plan) = (self.program, self.program.plans[element as usize]);
+        let port = |index: usize| &program.ports[plan.first_port as usize + index];
+        let constant = || if let Port::Script(script) = port(0) { script.constant_answer() } else { None };
+        let first = program.document.children(element).next();
+        match (self.rules[plan.node_type as usize], first) {
+            (Rule::Fixed(ends), _) => ends,
+            (Rule::Script, _) => constant().map_or(SUCCESS | FAILURE, |answer| if answer { SUCCESS } else { FAILURE }),
+            (_, None) => {
+                let tree = called_by(program, self.scopes, element).map(|tree| &program.document.trees[tree]);
+                tree.and_then(|tree| tree.elements.clone().next()).map_or(ANY, |root| self.ends[root as usize])
+            }
+            (Rule::Series(onward), _) => self.series(element, onward),
+            (Rule::Loop(again), Some(child)) => match port(0).literal() {
+                Some(Value::Int(0)) => {
+                    self.never_runs(child, element, "has a count of 0");
+                    again
+                }
+                Some(Value::Int(-1)) => self.ends[child as usize] & !again,
+                Some(_) => self.ends[child as usize],
+                None => ANY,
+            },
+            (Rule::UntilFailure, Some(child)) => self.ends[child as usize] & FAILURE,
+            (Rule::Branch, Some(condition)) => {
+                let branches = program.document.children(element).skip(1);
+                for (branch, (needed, why)) in branches.zip([(SUCCESS, "never succeeds"), (FAILURE, "never fails")]) {
+                    if self.ends[condition as usize] & needed == 0 {
+                        self.never_runs(branch, condition, why);
+                    }
+                }
+                ANY
+            }
+            (Rule::Precondition, Some(child)) => {
+                if constant() == Some(false) {
+                    self.never_runs(child, element, "is always false");
+                }
+                ANY
+            }
+            (Rule::Switch, _) => {
+                let cases = program.type_of(element).ports.len() - 1;
+                for (case, child) in (1..=cases).zip(program.document.children(element)) {
+                    if port(case).literal().is_some() && (1..case).any(|it| port(it).literal() == port(case).literal())
+                    {
+                        self.never_runs(child, element, "has an earlier case with the same value");
+                    }
+                }
+                ANY
+            }
+            (Rule::Other, Some(child)) => Map::of(program, element).map_or(ANY, |map| {
+                let inner = self.ends[child as usize];
+                let image = |end, succeeds| {
+                    if inner & end == 0 {
+                        0
+                    } else if succeeds {
+                        SUCCESS
+                    } else {
+                        FAILURE
+                    }
+                };
+                image(SUCCESS, map.success) | image(FAILURE, map.failure) | (inner & SKIPPED)
+            }),
+        }
+    }
+
+    fn series(&mut self, element: u32, onward: Ends) -> Ends {
+        let (mut stops, mut skips) = (0, SKIPPED);
+        let mut children = self.program.document.children(element);
+        while let Some(child) = children.next() {
+            let ends = self.ends[child as usize];
+            stops |= ends & !(onward | SKIPPED);
+            skips &= ends;
+            if ends & (onward | SKIPPED) == 0 {
+                if let Some(dead) = children.next() {
+                    self.never_runs(dead, child, if onward == SUCCESS { "never succeeds" } else { "never fails" });
+                }
+                return stops;
+            }
+        }
+        stops | onward | skips
+    }
+
+    fn with_hooks(&mut self, element: u32, mut ends: Ends) -> Ends {
+        let (program, hooks) = (self.program, self.program.plans[element as usize].hooks);
+        if hooks == NONE {
+            return ends;
+        }
+        for (hook, end) in [FAILURE, SUCCESS, SKIPPED, SKIPPED].into_iter().enumerate() {
+            let Some(script) = &program.hooks[hooks as usize].0[hook] else { continue };
+            ends |= end;
+            if script.constant_answer() == Some(hook != Hooks::WHILE) {
+                self.never_runs(element, element, &format!("has a `{}` that never changes", super::HOOKS[hook]));
+            }
+        }
+        ends
+    }
+}

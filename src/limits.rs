@@ -1,0 +1,28 @@
+//! The largest inputs that are accepted. Each bounds the time, memory or stack that a load can take.
+
+/// Bytes in one tree, bindings or scenario file.
+pub const FILE_BYTES: usize = 16 << 20;
+/// Bytes in a file together with all that it includes.
+pub const TOTAL_BYTES: usize = 32 << 20;
+/// Files in one load.
+pub const FILES: usize = 4096;
+/// Levels of nodes, counted through subtrees; also levels of includes.
+pub const DEPTH: usize = 256;
+/// Nodes, after subtrees expand.
+pub const NODES: usize = 1_000_000;
+/// Blackboard keys, counted once for each subtree instance that names them.
+pub const KEYS: usize = 4_000_000;
+/// Attributes on one element.
+pub const ATTRIBUTES: usize = 1024;
+/// Levels in a script's expression. Each operator of a chain such as `a + b + c` is a level.
+pub const SCRIPT_DEPTH: usize = 256;
+/// Bytes in one script.
+pub const SCRIPT_BYTES: usize = 1 << 20;
+/// Bytes in a text that a script builds.
+pub const TEXT_BYTES: usize = 16 << 20;
+/// Levels in a YAML document.
+pub const YAML_DEPTH: usize = 64;
+/// Values in a YAML document, after aliases expand.
+pub const YAML_VALUES: usize = 1_000_000;
+/// Errors, and warnings, that one load reports.
+pub const DIAGNOSTICS: usize = 10_000;

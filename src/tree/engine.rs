@@ -1,0 +1,492 @@
+//! Ticks and halts over the flat array of nodes.
+//!
+//! The commonest nodes, which have no ports, are run here directly. All others are a [`Behavior`].
+//!
+//! A run-time error unwinds as RUNNING, which no parent turns into a go-ahead, and no leaf or script
+//! runs while one is pending. [`Engine::tick_root`] then halts everything.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::context::{Behavior, Context, Fault, Frame};
+use super::history::{Event, History, Notice};
+use crate::Status::{self, Failure, Idle, Running, Skipped, Success};
+use crate::blackboard::Entry;
+use crate::check::Program;
+use crate::registry::Port;
+
+/// How a node is run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Op {
+    AlwaysSuccess,
+    AlwaysFailure,
+    Sequence,
+    Fallback,
+    ReactiveSequence,
+    ReactiveFallback,
+    Inverter,
+    ForceSuccess,
+    ForceFailure,
+    SubTree,
+    Script,
+    ScriptCondition,
+    /// It has pre- or post-conditions around its [`Node::inner`].
+    Hooked,
+    Leaf,
+    Decorator,
+    Control,
+    /// A program's own decorator or control node, which is not trusted to halt its children.
+    UserParent,
+}
+
+/// A node is followed by its descendants, so its first child is the next node, and `end` is its next sibling.
+#[derive(Clone, Copy)]
+pub(super) struct Node {
+    op: Op,
+    pub inner: Op,
+    pub status: Status,
+    /// Its status before it last became IDLE.
+    last: Status,
+    end: u32,
+    /// A sequence: its current child, and whether any was not skipped. A script: its port and frame.
+    /// A behavior: its part.
+    data: [u32; 2],
+}
+
+impl Node {
+    pub fn new(inner: Op, hooked: bool, end: u32, data: [u32; 2]) -> Self {
+        Self { op: if hooked { Op::Hooked } else { inner }, inner, status: Idle, last: Idle, end, data }
+    }
+
+    #[inline]
+    pub fn part(&self) -> Option<usize> {
+        matches!(self.inner, Op::Leaf | Op::Decorator | Op::Control | Op::UserParent).then_some(self.data[0] as usize)
+    }
+
+    pub fn status_and_result(&self) -> (Status, Status) {
+        let result = if self.status == Idle { self.last } else { self.status };
+        (self.status, if result == Running { Idle } else { result })
+    }
+}
+
+/// What a node with a behavior needs besides its [`Node`].
+pub(super) struct Part {
+    /// Taken out while it runs.
+    pub behavior: Option<Box<dyn Behavior>>,
+    pub first_port: u32,
+    pub frame: u32,
+    /// In [`State::children`].
+    pub children: Range<u32>,
+    pub reason: Cow<'static, str>,
+    pub since: Duration,
+}
+
+pub(super) struct State {
+    pub parts: Vec<Part>,
+    pub children: Vec<u32>,
+    pub entries: Vec<Entry>,
+    pub history: History,
+    pub waker: Waker,
+    pub ticks: u64,
+    pub now: Duration,
+    pub deadline: Option<Duration>,
+    /// The conditions that asked to be checked between ticks.
+    pub watched: Vec<u32>,
+    /// Where the newest failure began.
+    pub culprit: u32,
+    pub fault: Option<(u32, Fault)>,
+    /// How often loops may still go round within this tick.
+    pub rounds_left: u32,
+}
+
+impl State {
+    pub fn new() -> Self {
+        Self {
+            parts: Vec::new(),
+            children: Vec::new(),
+            entries: Vec::new(),
+            history: History::new(),
+            waker: Waker::noop().clone(),
+            ticks: 0,
+            now: Duration::ZERO,
+            deadline: None,
+            watched: Vec::new(),
+            culprit: 0,
+            fault: None,
+            rounds_left: 0,
+        }
+    }
+
+    pub fn begin_tick(&mut self, now: Duration) {
+        /// Enough for any loop that is meant to finish in a tick, and about a millisecond of small ones.
+        const ROUNDS: u32 = 10_000;
+        (self.now, self.deadline, self.fault, self.rounds_left) = (now, None, None, ROUNDS);
+        self.ticks += 1;
+        self.watched.clear();
+    }
+}
+
+/// The RUNNING nodes from `top` down.
+pub(super) fn running(nodes: &[Node], top: u32) -> impl Iterator<Item = u32> + '_ {
+    let (mut next, end) = (top, nodes[top as usize].end);
+    std::iter::from_fn(move || {
+        while next < end && nodes[next as usize].status != Running {
+            next = nodes[next as usize].end;
+        }
+        next += 1;
+        (next <= end).then(|| next - 1)
+    })
+}
+
+pub(super) fn reason<'a>(nodes: &[Node], state: &'a State, index: u32) -> &'a str {
+    nodes[index as usize].part().map_or("", |part| &state.parts[part].reason)
+}
+
+pub(super) struct Engine<'a> {
+    pub program: &'a Program,
+    pub nodes: &'a mut [Node],
+    pub state: &'a mut State,
+}
+
+impl Engine<'_> {
+    pub fn tick_root(&mut self) -> Status {
+        let status = self.tick(0);
+        if self.state.fault.is_some() {
+            self.halt_all();
+            return Failure;
+        }
+        if status.is_complete() {
+            self.reset(0);
+        }
+        status
+    }
+
+    /// Ticks a node. Trivial leaves are handled in their parent's loop, without a call.
+    #[inline(always)]
+    pub fn tick(&mut self, index: u32) -> Status {
+        let op = self.nodes[index as usize].op;
+        match op {
+            Op::AlwaysSuccess => self.finish(index, Success),
+            Op::AlwaysFailure => self.fail(index),
+            _ => self.run(index, op),
+        }
+    }
+
+    #[inline(always)]
+    pub fn run(&mut self, index: u32, op: Op) -> Status {
+        match op {
+            Op::AlwaysSuccess => self.finish(index, Success),
+            Op::AlwaysFailure => self.fail(index),
+            Op::Sequence => self.series::<true>(index),
+            Op::Fallback => self.series::<false>(index),
+            Op::ReactiveSequence => self.reactive::<true>(index),
+            Op::ReactiveFallback => self.reactive::<false>(index),
+            Op::Inverter => self.map::<false, true>(index),
+            Op::ForceSuccess => self.map::<true, true>(index),
+            Op::ForceFailure => self.map::<false, false>(index),
+            Op::SubTree => self.map::<true, false>(index),
+            Op::Script | Op::ScriptCondition => self.script(index),
+            Op::Hooked => self.tick_hooked(index),
+            Op::Leaf | Op::Decorator | Op::Control | Op::UserParent => self.behave(index),
+        }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, index: u32, status: Status) {
+        let old = std::mem::replace(&mut self.nodes[index as usize].status, status);
+        if old != status {
+            self.changed(index, status);
+        }
+    }
+
+    #[inline(always)]
+    fn changed(&mut self, index: u32, status: Status) {
+        self.state.history.count += 1;
+        if self.state.history.capacity != 0 {
+            self.record(index, status);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn record(&mut self, node: u32, status: Status) {
+        if self.state.history.events.len() < self.state.history.capacity {
+            let reason = Some(reason(self.nodes, self.state, node)).filter(|it| status != Idle && !it.is_empty());
+            self.state.history.events.push(Event { node, status, reason: reason.map(Box::from), hides: None });
+        }
+    }
+
+    /// Ends a node's tick. As in BehaviorTree.CPP, SKIPPED is an answer and is never stored.
+    #[inline(always)]
+    pub fn finish(&mut self, index: u32, status: Status) -> Status {
+        if status == Skipped {
+            self.skipped(index)
+        } else {
+            self.set(index, status)
+        }
+        status
+    }
+
+    #[cold]
+    fn skipped(&mut self, index: u32) {
+        self.nodes[index as usize].last = Skipped;
+        self.changed(index, Skipped);
+    }
+
+    /// Ends a node's tick with a failure that is its own, not a child's.
+    #[inline(always)]
+    pub fn fail(&mut self, index: u32) -> Status {
+        self.state.culprit = index;
+        self.finish(index, Failure)
+    }
+
+    #[cold]
+    pub fn raise(&mut self, index: u32, fault: Fault) -> Status {
+        self.state.fault.get_or_insert((index, fault));
+        Running
+    }
+
+    /// Makes a node IDLE, halting it first if it is RUNNING.
+    #[inline(always)]
+    pub fn reset(&mut self, index: u32) {
+        if self.nodes[index as usize].status == Running { self.halt(index) } else { self.rest(index) }
+    }
+
+    /// Makes a node IDLE and nothing more.
+    #[inline(always)]
+    pub fn rest(&mut self, index: u32) {
+        let node = &mut self.nodes[index as usize];
+        if node.status != Idle {
+            (node.last, node.status) = (node.status, Idle);
+            self.changed(index, Idle);
+        }
+    }
+
+    /// Resets the siblings from `child` up to the node at `end`.
+    #[inline(always)]
+    fn reset_range(&mut self, mut child: u32, end: u32) {
+        while child < end {
+            self.reset(child);
+            child = self.nodes[child as usize].end;
+        }
+    }
+
+    #[inline]
+    pub fn reset_children(&mut self, index: u32) {
+        self.reset_range(index + 1, self.nodes[index as usize].end);
+    }
+
+    #[inline(never)]
+    pub fn halt(&mut self, index: u32) {
+        self.clear(index);
+        self.reset_children(index);
+        self.rest(index);
+        self.state.history.summary_changed = true;
+        if self.nodes[index as usize].op == Op::Hooked {
+            self.after_halt(index);
+        }
+    }
+
+    /// Stops a node's own work, and clears its counters and timers.
+    fn clear(&mut self, index: u32) {
+        let node = &mut self.nodes[index as usize];
+        if matches!(node.inner, Op::Sequence | Op::Fallback | Op::ReactiveSequence | Op::ReactiveFallback) {
+            node.data = [0, 0];
+        }
+        self.with_behavior(index, |behavior, context| {
+            context.explain("");
+            behavior.halt(context);
+        });
+    }
+
+    pub fn halt_all(&mut self) {
+        self.reset(0);
+        // Nodes that have finished can hold counters too, and an error can leave a running node under an idle one.
+        for index in 0..self.nodes.len() as u32 {
+            let node = self.nodes[index as usize];
+            self.rest(index);
+            if node.status == Running || (node.inner != Op::Leaf && node.part().is_some()) {
+                self.with_behavior(index, |behavior, context| behavior.halt(context));
+            }
+            if node.status == Running && node.part().is_none() {
+                self.clear(index);
+            }
+        }
+        self.state.watched.clear();
+    }
+
+    /// `Sequence` goes on after a success, and `Fallback` after a failure.
+    #[inline(never)]
+    fn series<const ON_SUCCESS: bool>(&mut self, index: u32) -> Status {
+        let onward = Status::from(ON_SUCCESS);
+        let Node { end, data: [current, mut any_ran], .. } = self.nodes[index as usize];
+        let mut child = current.max(index + 1);
+        self.set(index, Running);
+        let status = loop {
+            let status = self.tick(child);
+            if status == onward {
+                any_ran = 1;
+            } else if status == Running {
+                self.nodes[index as usize].data = [child, any_ran];
+                return Running;
+            } else if status != Skipped {
+                child += 1;
+                break status;
+            }
+            child = self.nodes[child as usize].end;
+            if child == end {
+                break if any_ran == 1 { onward } else { Skipped };
+            }
+        };
+        self.nodes[index as usize].data = [0, 0];
+        self.reset_range(index + 1, child);
+        self.finish(index, status)
+    }
+
+    #[inline(never)]
+    fn reactive<const ON_SUCCESS: bool>(&mut self, index: u32) -> Status {
+        let onward = Status::from(ON_SUCCESS);
+        let Node { end, data: [was_running, _], .. } = self.nodes[index as usize];
+        let (mut child, mut if_all_pass) = (index + 1, Skipped);
+        self.set(index, Running);
+        let status = loop {
+            let status = self.tick(child);
+            if status == onward {
+                if_all_pass = onward;
+            } else if status == Skipped {
+                self.reset(child);
+            } else {
+                break status;
+            }
+            let next = self.nodes[child as usize].end;
+            if next == end {
+                break if_all_pass;
+            }
+            child = next;
+        };
+        self.nodes[index as usize].data[0] = if status == Running { child } else { 0 };
+        self.reset_range(index + 1, if status == Running { child } else { child + 1 });
+        if was_running > child {
+            // An `_onHalted` or a `TryCatch` below may fail on the way out.
+            let culprit = self.state.culprit;
+            self.reset(was_running);
+            self.state.culprit = culprit;
+        }
+        self.finish(index, status)
+    }
+
+    /// A decorator that maps its child's success and failure, each to success if its parameter is true.
+    #[inline(never)]
+    fn map<const SUCCESS: bool, const FAILURE: bool>(&mut self, index: u32) -> Status {
+        self.set(index, Running);
+        let status = self.tick(index + 1);
+        if !status.is_complete() {
+            return self.finish(index, status);
+        }
+        self.rest(index + 1);
+        if status == Success {
+            return if SUCCESS { self.finish(index, Success) } else { self.fail(index) };
+        }
+        self.finish(index, FAILURE.into());
+        if SUCCESS && FAILURE {
+            self.state.history.notice(Notice { node: self.state.culprit, hidden_by: Some(index) });
+            if self.state.history.capacity != 0 {
+                self.mark_hidden(index);
+            }
+        }
+        FAILURE.into()
+    }
+
+    #[cold]
+    fn mark_hidden(&mut self, index: u32) {
+        let State { history, culprit, .. } = &mut *self.state;
+        if let Some(event) = history.events.last_mut().filter(|event| event.node == index && event.status == Success) {
+            event.hides = Some(*culprit);
+        }
+    }
+
+    #[inline(always)]
+    pub fn frame(&mut self, frame: u32) -> Frame<'_> {
+        Frame { slots: &self.program.layout.frames[frame as usize..], entries: &mut self.state.entries }
+    }
+
+    #[inline(never)]
+    fn script(&mut self, index: u32) -> Status {
+        let (program, Node { inner, data: [port, frame], .. }) = (self.program, self.nodes[index as usize]);
+        let (Port::Script(script), None) = (&program.ports[port as usize], &self.state.fault) else { return Running };
+        let mut frame = self.frame(frame);
+        match if inner == Op::Script { script.run(&mut frame).map(|()| true) } else { script.test(&mut frame) } {
+            Ok(true) => self.finish(index, Success),
+            Ok(false) => self.fail(index),
+            Err(error) => self.raise(index, error.into()),
+        }
+    }
+
+    /// Calls `action` on a node's behavior, if it has one.
+    #[inline(always)]
+    pub fn with_behavior<T>(
+        &mut self,
+        index: u32,
+        action: impl FnOnce(&mut dyn Behavior, &mut Context) -> T,
+    ) -> Option<T> {
+        let part = self.nodes[index as usize].part()?;
+        let mut behavior = self.state.parts[part].behavior.take()?;
+        let engine = Engine { program: self.program, nodes: self.nodes, state: self.state };
+        let outcome = action(&mut *behavior, &mut Context::new(engine, index, part));
+        self.state.parts[part].behavior = Some(behavior);
+        Some(outcome)
+    }
+
+    #[inline(never)]
+    fn behave(&mut self, index: u32) -> Status {
+        if self.state.fault.is_some() {
+            return Running;
+        }
+        let Node { inner, status: before, data: [part, _], .. } = self.nodes[index as usize];
+        if before != Running {
+            self.state.parts[part as usize].since = self.state.now;
+        }
+        let ticked = self.with_behavior(index, |behavior, context| (behavior.tick(context), context.settle_reason()));
+        let (status, new_reason) = match ticked {
+            Some((Ok(status), new_reason)) if status != Idle => (status, new_reason),
+            other => return self.broken(index, other.and_then(|(answer, _)| answer.err())),
+        };
+        match inner {
+            Op::UserParent if status != Running => self.reset_children(index),
+            Op::Decorator | Op::UserParent
+                if self.nodes[index as usize + 1].status.is_complete() && self.is_decorator(index) =>
+            {
+                self.rest(index + 1);
+            }
+            Op::Leaf if (before == Running) != (status == Running) => self.state.history.summary_changed = true,
+            _ => {}
+        }
+        if status == Failure && (inner == Op::Leaf || !self.state.parts[part as usize].reason.is_empty()) {
+            self.state.culprit = index;
+        }
+        if new_reason && (status == Running || before == Running) {
+            self.state.history.summary_changed = true;
+            if self.nodes[index as usize].status == status {
+                self.changed(index, status);
+            }
+        }
+        self.finish(index, status)
+    }
+
+    #[inline]
+    fn is_decorator(&self, index: u32) -> bool {
+        self.nodes[index as usize].inner == Op::Decorator || self.program.node(index).kind() == crate::Kind::Decorator
+    }
+
+    /// A behavior gave an error, or no answer. It is halted, as it may have started something first.
+    #[cold]
+    fn broken(&mut self, index: u32, fault: Option<Fault>) -> Status {
+        self.raise(index, fault.unwrap_or_else(|| "it answered IDLE".into()));
+        if self.nodes[index as usize].status != Running {
+            self.clear(index);
+        }
+        Running
+    }
+}
