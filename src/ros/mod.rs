@@ -1,0 +1,3 @@
+//! The only code that knows ROS.
+
+pub use crate::bindings::WithoutRos as TypesOnly;
