@@ -247,6 +247,11 @@ impl Life {
         }
     }
 
+    /// When a cancel is next to be sent.
+    pub fn cancel_due(&self) -> Option<Duration> {
+        self.cancel.due().filter(|_| !self.is_over())
+    }
+
     /// Whether to send a cancel now.
     pub fn poll_cancel(&mut self, now: Duration) -> bool {
         let is_due = !self.is_over() && self.cancel.poll(now, LONGEST_CANCEL_GAP);

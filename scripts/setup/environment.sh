@@ -70,7 +70,7 @@ cmake_package() {
         -DCMAKE_INSTALL_MESSAGE=NEVER -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF -DBUILD_TESTING=OFF \
         -DPython3_EXECUTABLE="$venv/bin/python" -DPYTHON_INSTALL_DIR=lib/python "$@"
     cmake --build "$build" --parallel "$(nproc)"
-    cmake --install "$build"
+    cmake --install "$build" >/dev/null
 }
 
 # The names, sizes and times of the files under the given paths.
@@ -90,10 +90,16 @@ install_python_packages() {
     once "$venv/$1-installed" "$(cksum <"$list")" "$venv/bin/python" -m pip install --quiet -r "$list"
 }
 
-# Builds test/interfaces in a prefix of its own, which the executor's build never sees. Cargo must not
-# run after this call.
-use_test_interfaces() {
+build_examples() {
+    (cd "$root" && cargo build --quiet --release --locked --examples)
+}
+
+# Adds the programs and the interfaces that only tests use. The interfaces go in a prefix of their own,
+# which the executor's build never sees, so cargo must not run after this call.
+use_test_packages() {
     local prefix=$private/test_install
+    once "$private/install/examples-built" "$(cat "$private/install/built") $(fingerprint test/programs)" build_examples
+    export PATH=$root/target/release/examples:$PATH
     once "$prefix/built" "$prefix $(fingerprint test/interfaces)" cmake_package "$root/test/interfaces" "$prefix"
     export AMENT_PREFIX_PATH=$prefix:$AMENT_PREFIX_PATH LD_LIBRARY_PATH=$prefix/lib:$LD_LIBRARY_PATH
     export PYTHONPATH=$prefix/lib/python:$PYTHONPATH

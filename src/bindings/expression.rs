@@ -59,6 +59,11 @@ impl<'a> Scope<'a> {
         Self { ports: Ports::Literals(ports), if_unset, messages: None }
     }
 
+    /// For expressions that read no port.
+    pub fn empty() -> Self {
+        Self::at_load(&[], &[])
+    }
+
     /// Adds the messages.
     pub fn with(self, messages: &'a dyn MessageValues) -> Self {
         Self { messages: Some(messages), ..self }
@@ -110,6 +115,11 @@ impl Expression {
     /// The port that it reads, if that is all it does.
     pub fn as_port(&self) -> Option<usize> {
         self.script.as_variable().map(|port| port as usize)
+    }
+
+    /// Whether it reads a port that has no value.
+    pub fn lacks_a_port(&self, scope: Scope) -> bool {
+        self.ports.iter().any(|&port| scope.get(port as u32).is_none())
     }
 
     /// Whether it can be evaluated in `scope` with no message.

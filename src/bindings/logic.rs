@@ -56,6 +56,13 @@ pub enum Limit {
     MaxAge,
 }
 
+impl Limit {
+    /// What it is unless a binding sets it. `Duration::MAX` is never.
+    pub fn default(self) -> Duration {
+        LIMITS[self as usize].1
+    }
+}
+
 /// By [`Limit`]: its key and its default.
 const LIMITS: [(&str, Duration); 6] = [
     ("wait_for_server", Duration::from_secs(10)),
@@ -253,6 +260,11 @@ impl Logic {
                 context.set(output.port, None);
             }
         }
+    }
+
+    /// The status that an ending gives.
+    pub fn status_of(&self, ending: Ending) -> Status {
+        self.endings[ending as usize].0
     }
 
     /// Writes an ending's own outputs, and gives its status.

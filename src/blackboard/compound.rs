@@ -43,7 +43,8 @@ pub trait Compound: Any + Send + Sync {
     }
 }
 
-fn extreme(values: impl Iterator<Item = Value>, wanted: std::cmp::Ordering) -> Result<Option<Number>, String> {
+/// The least (`wanted` is `Less`) or greatest of some numbers, passing over NaN.
+pub fn extreme(values: impl Iterator<Item = Value>, wanted: std::cmp::Ordering) -> Result<Option<Number>, String> {
     let mut best: Option<Number> = None;
     for value in values {
         let number = value.number().ok_or_else(|| value.is_not("a number"))?;

@@ -5,7 +5,7 @@ mod json;
 mod number;
 mod value;
 
-pub use compound::Compound;
+pub use compound::{Compound, extreme};
 pub(crate) use number::EXACT_IN_FLOAT;
 pub use number::Number;
 pub use value::{Numeral, Value};

@@ -13,6 +13,14 @@ pub struct Stamp {
     pub nanosec: u32,
 }
 
+impl Stamp {
+    /// From nanoseconds since the epoch. Seconds past the range of the message stay at its end.
+    pub fn from_nanoseconds(nanoseconds: i64) -> Self {
+        let sec = nanoseconds.div_euclid(1_000_000_000).clamp(i32::MIN.into(), i32::MAX.into()) as i32;
+        Self { sec, nanosec: nanoseconds.rem_euclid(1_000_000_000) as u32 }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TreeStatus {
     pub stamp: Stamp,

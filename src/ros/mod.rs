@@ -1,3 +1,35 @@
-//! The only code that knows ROS.
+//! The only code that knows ROS: the node, the leaves that it runs, and what the tool needs of the graph.
 
-pub use crate::bindings::WithoutRos as TypesOnly;
+mod bind;
+mod control;
+mod executor;
+mod feed;
+mod health;
+mod hub;
+mod leaves;
+mod log;
+mod message;
+mod process;
+mod rcl;
+mod report;
+mod requests;
+mod spinner;
+mod topic;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use bind::starting_binding;
+pub use feed::Feed;
+pub use leaves::TypesOnly;
+pub use process::{Signals, run};
+
+/// Locks without minding a panic elsewhere, since goals must still be cancelled after one.
+trait Lock<T> {
+    fn held(&self) -> MutexGuard<'_, T>;
+}
+
+impl<T> Lock<T> for Mutex<T> {
+    fn held(&self) -> MutexGuard<'_, T> {
+        self.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

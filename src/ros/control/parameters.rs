@@ -1,0 +1,196 @@
+//! The parameter services and `/parameter_events`.
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use r2r::rcl_interfaces::msg::{self, Parameter, ParameterDescriptor, ParameterEvent, SetParametersResult};
+use r2r::rcl_interfaces::srv::{
+    DescribeParameters, GetParameterTypes, GetParameters, ListParameters, SetParameters, SetParametersAtomically,
+};
+use r2r::{ParameterValue, WrappedTypesupport};
+
+use super::Control;
+use super::settings::{DECLARED, Settings, is_entry};
+use crate::input::{did_you_mean, quoted};
+use crate::ros::message::{Message, ServiceType};
+use crate::ros::rcl::Result;
+use crate::ros::spinner::{Inbox, Spinner};
+
+pub struct ParameterServices([Inbox; 6]);
+
+impl ParameterServices {
+    pub fn new(spinner: &mut Spinner) -> Result<Self> {
+        let mut serve =
+            |name, type_name: &str| spinner.serve(name, ServiceType::load(&format!("rcl_interfaces/srv/{type_name}"))?);
+        Ok(Self([
+            serve("~/get_parameters", "GetParameters")?,
+            serve("~/get_parameter_types", "GetParameterTypes")?,
+            serve("~/describe_parameters", "DescribeParameters")?,
+            serve("~/list_parameters", "ListParameters")?,
+            serve("~/set_parameters", "SetParameters")?,
+            serve("~/set_parameters_atomically", "SetParametersAtomically")?,
+        ]))
+    }
+
+    /// A task for each service, so that a slow load holds up no reading.
+    pub fn tasks(self, control: &Control) -> Vec<LocalBoxFuture<'_, ()>> {
+        let Self([get, types, describe, list, set, set_atomically]) = self;
+        vec![
+            answer(get, async |request: GetParameters::Request| GetParameters::Response {
+                values: request.names.iter().map(|name| control.value(name)).collect(),
+            }),
+            answer(types, async |request: GetParameterTypes::Request| GetParameterTypes::Response {
+                types: request.names.iter().map(|name| control.value(name).type_).collect(),
+            }),
+            answer(describe, async |request: DescribeParameters::Request| DescribeParameters::Response {
+                descriptors: request.names.into_iter().map(|name| control.describe(name)).collect(),
+            }),
+            answer(list, async |request: ListParameters::Request| ListParameters::Response {
+                result: control.list(&request),
+            }),
+            answer(set, async |request: SetParameters::Request| {
+                let mut results = Vec::new();
+                for parameter in request.parameters {
+                    results.push(control.set_parameters(vec![parameter]).await);
+                }
+                SetParameters::Response { results }
+            }),
+            answer(set_atomically, async |request: SetParametersAtomically::Request| {
+                SetParametersAtomically::Response { result: control.set_parameters(request.parameters).await }
+            }),
+        ]
+    }
+}
+
+fn answer<'a, Q: WrappedTypesupport + 'a, A: WrappedTypesupport + 'a>(
+    mut inbox: Inbox,
+    handle: impl AsyncFn(Q) -> A + 'a,
+) -> LocalBoxFuture<'a, ()> {
+    async move {
+        while let Some((id, request)) = inbox.next().await {
+            let reply = handle(request.to_typed()).await;
+            inbox.reply(id, Ok(Message::from_typed(inbox.service.service_type.response, &reply)));
+        }
+    }
+    .boxed_local()
+}
+
+impl Control {
+    /// Applies the parameters from the command line and from files.
+    pub(super) async fn start(&self) -> Result<()> {
+        let mut given = Settings::default().0;
+        for (name, value) in self.hub.node.parameter_overrides()? {
+            // A file may hold other nodes' parameters under a wildcard, so an unknown one is no error.
+            if is_entry(&name) || given.contains_key(&name) {
+                given.insert(name, value);
+            } else if let Some(help) = did_you_mean(&name, DECLARED.map(|(name, _)| name)) {
+                tracing::warn!("the parameter {} is ignored; {help}", quoted(&name));
+            }
+        }
+        self.set(&given.into_iter().collect::<Vec<_>>()).await
+    }
+
+    async fn set_parameters(&self, parameters: Vec<Parameter>) -> SetParametersResult {
+        let changes: Vec<_> =
+            parameters.into_iter().map(|parameter| (parameter.name, from_message(parameter.value))).collect();
+        let outcome = self.set(&changes).await;
+        outcome
+            .as_ref()
+            .err()
+            .into_iter()
+            .flat_map(|why| why.lines())
+            .for_each(|line| tracing::warn!("refused: {line}"));
+        SetParametersResult {
+            successful: outcome.is_ok(),
+            reason: outcome.err().unwrap_or_default().replace('\0', "\\0"),
+        }
+    }
+
+    fn value(&self, name: &str) -> msg::ParameterValue {
+        self.settings.borrow().0.get(name).cloned().map(to_message).unwrap_or_default()
+    }
+
+    fn describe(&self, name: String) -> ParameterDescriptor {
+        let declared = DECLARED.iter().find(|(known, _)| *known == name).map(|(_, description)| *description);
+        ParameterDescriptor {
+            type_: self.value(&name).type_,
+            description: declared
+                .unwrap_or(if is_entry(&name) { "An entry of the root blackboard." } else { "" })
+                .into(),
+            dynamic_typing: is_entry(&name),
+            name,
+            ..Default::default()
+        }
+    }
+
+    fn list(&self, request: &ListParameters::Request) -> msg::ListParametersResult {
+        let is_shallow = |rest: &str| request.depth == 0 || (rest.matches('.').count() as u64) < request.depth;
+        let is_under = |name: &str, prefix: &String| {
+            name == prefix || name.strip_prefix(&format!("{prefix}.")).is_some_and(is_shallow)
+        };
+        let is_listed = |name: &&String| {
+            if request.prefixes.is_empty() {
+                is_shallow(name)
+            } else {
+                request.prefixes.iter().any(|prefix| is_under(name, prefix))
+            }
+        };
+        let names: Vec<_> = self.settings.borrow().0.keys().filter(is_listed).cloned().collect();
+        let prefixes: std::collections::BTreeSet<_> =
+            names.iter().filter_map(|name| Some(name.rsplit_once('.')?.0.to_owned())).collect();
+        msg::ListParametersResult { names, prefixes: prefixes.into_iter().collect() }
+    }
+
+    pub(super) fn announce<'a>(&self, names: impl Iterator<Item = &'a String>, old: &Settings) {
+        let stamp = self.hub.stamp();
+        let mut event = ParameterEvent { node: self.hub.node.name.clone(), ..Default::default() };
+        (event.stamp.sec, event.stamp.nanosec) = (stamp.sec, stamp.nanosec);
+        let is_first = !self.has_announced.replace(true);
+        for name in names {
+            let list = match (old.0.contains_key(name) && !is_first, self.settings.borrow().0.contains_key(name)) {
+                (true, true) => &mut event.changed_parameters,
+                (false, true) => &mut event.new_parameters,
+                (true, false) => &mut event.deleted_parameters,
+                (false, false) => continue,
+            };
+            list.push(Parameter { name: name.clone(), value: self.value(name) });
+        }
+        if let Err(why) =
+            self.parameter_events.publish(&Message::from_typed(self.parameter_events.message_type, &event))
+        {
+            tracing::warn!("cannot publish a parameter event: {why}");
+        }
+    }
+}
+
+/// The numbers are those of `rcl_interfaces/msg/ParameterType`.
+fn from_message(message: msg::ParameterValue) -> ParameterValue {
+    match message.type_ {
+        1 => ParameterValue::Bool(message.bool_value),
+        2 => ParameterValue::Integer(message.integer_value),
+        3 => ParameterValue::Double(message.double_value),
+        4 => ParameterValue::String(message.string_value),
+        5 => ParameterValue::ByteArray(message.byte_array_value),
+        6 => ParameterValue::BoolArray(message.bool_array_value),
+        7 => ParameterValue::IntegerArray(message.integer_array_value),
+        8 => ParameterValue::DoubleArray(message.double_array_value),
+        9 => ParameterValue::StringArray(message.string_array_value),
+        _ => ParameterValue::NotSet,
+    }
+}
+
+fn to_message(value: ParameterValue) -> msg::ParameterValue {
+    let mut message = msg::ParameterValue::default();
+    match value {
+        ParameterValue::NotSet => {}
+        ParameterValue::Bool(it) => (message.type_, message.bool_value) = (1, it),
+        ParameterValue::Integer(it) => (message.type_, message.integer_value) = (2, it),
+        ParameterValue::Double(it) => (message.type_, message.double_value) = (3, it),
+        ParameterValue::String(it) => (message.type_, message.string_value) = (4, it),
+        ParameterValue::ByteArray(it) => (message.type_, message.byte_array_value) = (5, it),
+        ParameterValue::BoolArray(it) => (message.type_, message.bool_array_value) = (6, it),
+        ParameterValue::IntegerArray(it) => (message.type_, message.integer_array_value) = (7, it),
+        ParameterValue::DoubleArray(it) => (message.type_, message.double_array_value) = (8, it),
+        ParameterValue::StringArray(it) => (message.type_, message.string_array_value) = (9, it),
+    }
+    message
+}

@@ -1,0 +1,109 @@
+//! One run of one tree.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use crate::tree::Notice;
+use crate::{Status, Tree};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Ticking,
+    Finished,
+    /// With the reason.
+    Halted(&'static str),
+}
+
+pub struct Run {
+    pub id: u64,
+    /// What the status calls the tree.
+    pub label: Arc<str>,
+    pub tree: Tree,
+    /// It was started by an `execute_tree` goal, so `on_finish` does not apply.
+    pub is_goal: bool,
+    pub phase: Phase,
+    /// The root's last answer.
+    pub status: Status,
+    pub failure: String,
+    /// The tree's own clock, which stands still in a pause.
+    pub time: Duration,
+    /// When, on that clock, the tree wants a tick.
+    pub deadline: Option<Duration>,
+    /// By node.
+    pub hidden_failures: HashMap<u32, u64>,
+    /// When, on the steady clock, a node's failure or the root's end was last logged.
+    logged: HashMap<(Option<u32>, bool), Duration>,
+}
+
+impl Run {
+    pub fn new(id: u64, label: Arc<str>, tree: Tree, is_goal: bool) -> Self {
+        Self {
+            id,
+            label,
+            tree,
+            is_goal,
+            phase: Phase::Ticking,
+            status: Status::Idle,
+            failure: String::new(),
+            time: Duration::ZERO,
+            deadline: None,
+            hidden_failures: HashMap::default(),
+            logged: HashMap::default(),
+        }
+    }
+
+    pub fn tick(&mut self) {
+        let ticked = self.tree.tick(self.time);
+        let failure = if ticked.status == Status::Failure { self.tree.why_failed() } else { String::new() };
+        self.tree.history().summary_changed |= ticked.status != self.status || failure != self.failure;
+        (self.status, self.deadline, self.failure) = (ticked.status, ticked.deadline, failure);
+    }
+
+    pub fn halt(&mut self, reason: &'static str) {
+        self.tree.halt();
+        if self.phase == Phase::Ticking {
+            (self.phase, self.status, self.deadline) = (Phase::Halted(reason), Status::Idle, None);
+        }
+    }
+
+    /// A tree can fail a hundred times a second, so each kind of line comes at most once a second.
+    fn may_log(&mut self, kind: (Option<u32>, bool), now: Duration) -> bool {
+        let is_due = self.logged.get(&kind).is_none_or(|&last| now - last >= Duration::from_secs(1));
+        if is_due {
+            self.logged.insert(kind, now);
+        }
+        is_due
+    }
+
+    /// Logs and counts the failures of the last tick, and its result if that is an end.
+    pub fn log_tick(&mut self, now: Duration) {
+        for position in 0..self.tree.history().notices.len() {
+            let notices = &self.tree.history().notices;
+            let Notice { node, hidden_by } = notices[position];
+            if hidden_by.is_some() {
+                *self.hidden_failures.entry(node).or_default() += 1;
+            } else if notices.get(position + 1).is_some_and(|next| next.node == node && next.hidden_by.is_some()) {
+                continue;
+            }
+            if self.may_log((Some(node), hidden_by.is_some()), now) {
+                let (program, reason) = (self.tree.program(), self.tree.reason(node));
+                let hidden =
+                    hidden_by.map(|by| format!(" (hidden by {})", program.node(by).label())).unwrap_or_default();
+                tracing::warn!(
+                    "{} failed{hidden}{}{reason}",
+                    program.node(node).path(),
+                    if reason.is_empty() { "" } else { ": " }
+                );
+            }
+        }
+        self.tree.history().notices.clear();
+        if self.status != Status::Running && self.may_log((None, self.status == Status::Failure), now) {
+            match self.status {
+                Status::Failure => tracing::error!("the tree ended in FAILURE: {}", self.failure),
+                status => tracing::info!("the tree ended in {status}"),
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Thin safe handles over r2r's bindings to rcl. `docs/architecture.md` says why `r2r::Node` does not serve.
+//!
+//! Each handle keeps its [`Node`] alive, so the context is shut down only after the last wait has ended.
+#![allow(unsafe_code)]
+
+mod graph;
+mod node;
+mod overrides;
+mod services;
+mod topics;
+mod wait;
+
+use std::cell::UnsafeCell;
+use std::ffi::{CStr, CString, c_char};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use node::{Node, exit_now, is_logged};
+use r2r_rcl::{RCL_RET_OK, rcl_node_t, rcl_ret_t, rcutils_get_error_string, rcutils_reset_error};
+pub use services::{Client, RequestId, Service};
+pub use topics::{Publisher, Subscription};
+pub use wait::{Guard, WaitSet};
+
+/// What went wrong, for a person to read.
+pub type Result<T> = std::result::Result<T, String>;
+
+/// Turns a return code into rcl's own message.
+fn check(code: rcl_ret_t) -> Result<()> {
+    if code == RCL_RET_OK as rcl_ret_t {
+        return Ok(());
+    }
+    // SAFETY: the error state is per thread, and the copy that is returned ends in NUL.
+    let message = unsafe {
+        let message = text(rcutils_get_error_string().str_.as_ptr());
+        rcutils_reset_error();
+        message
+    };
+    Err(message.split(", at ").next().unwrap_or_default().to_owned())
+}
+
+/// Like [`check`], for a take: false if it answered `nothing`.
+fn check_taken(code: rcl_ret_t, nothing: u32) -> Result<bool> {
+    if code == nothing as rcl_ret_t { Ok(false) } else { check(code).map(|()| true) }
+}
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| "a name holds a NUL character".into())
+}
+
+/// # Safety
+///
+/// `pointer` is null or a C string.
+pub(super) unsafe fn text(pointer: *const c_char) -> String {
+    // SAFETY: the caller's promise.
+    if pointer.is_null() { String::new() } else { unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned() }
+}
+
+/// # Safety
+///
+/// Unless `length` is 0, `start` points to that many items, which do not change during `'a`.
+pub(super) unsafe fn slice<'a, T>(start: *const T, length: usize) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, length) } }
+}
+
+/// A publisher, subscription, client or service, at a fixed address.
+struct Entity<T> {
+    raw: Box<UnsafeCell<T>>,
+    finish: unsafe extern "C" fn(*mut T, *mut rcl_node_t) -> rcl_ret_t,
+    /// The last wait found something to take.
+    ready: AtomicBool,
+    node: Arc<Node>,
+}
+
+// SAFETY: rcl's entities are not tied to a thread. Publishing, sending, taking and the queries used here are
+// thread-safe in rmw, and creation and destruction, which are not, hold the node's lock.
+unsafe impl<T> Send for Entity<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T> Sync for Entity<T> {}
+
+impl<T> Entity<T> {
+    /// `start` initialises `zero`, given the node and the name.
+    fn new(
+        node: &Arc<Node>,
+        name: &str,
+        zero: T,
+        start: impl FnOnce(*mut T, *const rcl_node_t, *const c_char) -> rcl_ret_t,
+        finish: unsafe extern "C" fn(*mut T, *mut rcl_node_t) -> rcl_ret_t,
+    ) -> Result<Self> {
+        let (raw, c_name) = (Box::new(UnsafeCell::new(zero)), c_string(name)?);
+        let started = node.locked(|node| check(start(raw.get(), node, c_name.as_ptr())));
+        started.map_err(|why| format!("cannot open `{name}`: {why}"))?;
+        Ok(Self { raw, finish, ready: AtomicBool::new(false), node: node.clone() })
+    }
+
+    fn raw(&self) -> *mut T {
+        self.raw.get()
+    }
+
+    fn was_ready(&self) -> bool {
+        self.ready.swap(false, Ordering::Relaxed)
+    }
+}
+
+impl<T> Drop for Entity<T> {
+    fn drop(&mut self) {
+        // SAFETY: it was initialised on this node, and nothing else refers to it: a wait set holds what it waits on.
+        let _ = self.node.locked(|node| check(unsafe { (self.finish)(self.raw(), node) }));
+    }
+}

@@ -1,0 +1,220 @@
+//! The wire side of an action client: three services and two topics.
+//!
+//! They are opened one by one rather than through `rcl_action`, whose options r2r keeps opaque. That allows
+//! deeper histories, and a client that can cancel goals without knowing the action's type.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use r2r::QosProfile;
+use r2r::action_msgs::msg::GoalStatusArray;
+use r2r::action_msgs::srv::CancelGoal;
+use uuid::Uuid;
+
+use crate::Value;
+use crate::goal::{Event, Terminal};
+use crate::ros::hub::LATCHED;
+use crate::ros::message::{ActionType, Message, MessageType, Path, ServiceType};
+use crate::ros::rcl::{Client, Node, Result, Subscription, WaitSet};
+
+/// The services of an action.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Request {
+    Goal,
+    Cancel,
+    Result,
+}
+
+/// What the server has said.
+pub enum Heard {
+    /// The answer to one of our requests, by its number.
+    Reply(Request, i64, Event, Option<Arc<Message>>),
+    Feedback(Uuid, Arc<Message>),
+    Status(Uuid, Event),
+}
+
+pub struct ActionClient {
+    /// After remapping.
+    pub name: String,
+    /// Changes when a server comes or goes.
+    pub servers: AtomicU64,
+    cancel: Arc<Client>,
+    status: Arc<Subscription>,
+    typed: Option<Typed>,
+}
+
+struct Typed {
+    send_goal: Arc<Client>,
+    get_result: Arc<Client>,
+    feedback: Arc<Subscription>,
+    goal_id: Path,
+    result_id: Path,
+    feedback_id: Path,
+    accepted: Path,
+    result_status: Path,
+}
+
+/// What a code of `action_msgs/msg/GoalStatus` says.
+fn status_event(code: i64) -> Event {
+    match code {
+        1 | 2 => Event::Running,
+        3 => Event::Cancelling,
+        4 => Event::Ended(Terminal::Succeeded),
+        5 => Event::Ended(Terminal::Cancelled),
+        6 => Event::Ended(Terminal::Aborted),
+        _ => Event::Unknown,
+    }
+}
+
+fn write_id(message: &mut Message, path: &Path, goal: Uuid) -> Result<()> {
+    message.write(path, &Value::list(goal.as_bytes().map(|byte| Value::Int(byte.into()))), Default::default())
+}
+
+impl ActionClient {
+    pub fn new(node: &Arc<Node>, name: String, action_type: Option<ActionType>) -> Result<Self> {
+        let part = |part: &str| format!("{name}/_action/{part}");
+        let typed = action_type.map(|ActionType { send_goal, get_result, feedback }| -> Result<_> {
+            Ok(Typed {
+                send_goal: Client::new(node, &part("send_goal"), send_goal)?,
+                get_result: Client::new(node, &part("get_result"), get_result)?,
+                feedback: Subscription::new(node, &part("feedback"), feedback, QosProfile::default().keep_last(64))?,
+                goal_id: Path::root(send_goal.request).field("goal_id.uuid")?,
+                result_id: Path::root(get_result.request).field("goal_id.uuid")?,
+                feedback_id: Path::root(feedback).field("goal_id.uuid")?,
+                accepted: Path::root(send_goal.response).field("accepted")?,
+                result_status: Path::root(get_result.response).field("status")?,
+            })
+        });
+        let client = Self {
+            typed: typed.transpose()?,
+            cancel: Client::new(node, &part("cancel_goal"), ServiceType::load("action_msgs/srv/CancelGoal")?)?,
+            status: Subscription::new(
+                node,
+                &part("status"),
+                MessageType::load("action_msgs/msg/GoalStatusArray")?,
+                LATCHED,
+            )?,
+            servers: 0.into(),
+            name,
+        };
+        client.note_servers(node);
+        Ok(client)
+    }
+
+    /// Whether leaves send goals through it.
+    pub fn sends_goals(&self) -> bool {
+        self.typed.is_some()
+    }
+
+    pub fn note_servers(&self, node: &Node) {
+        let Ok(publishers) = node.publishers_of(&format!("{}/_action/status", self.name)) else { return };
+        let hash = |id: &[u8]| {
+            let mut hasher = DefaultHasher::new();
+            id.hash(&mut hasher);
+            hasher.finish()
+        };
+        self.servers.store(publishers.iter().fold(0, |all, publisher| all ^ hash(&publisher.id)), Relaxed);
+    }
+
+    /// Whether all of a server has been matched, so that a goal can be followed to its end.
+    pub fn is_ready(&self) -> bool {
+        self.typed.as_ref().is_some_and(|typed| {
+            [&self.status, &typed.feedback].iter().all(|topic| topic.publishers() > 0)
+                && [&typed.send_goal, &typed.get_result, &self.cancel].iter().all(|service| service.has_server())
+        })
+    }
+
+    /// Whether any of a server is left.
+    pub fn has_server(&self) -> bool {
+        self.status.publishers() > 0 || self.cancel.has_server()
+    }
+
+    pub fn list(&self, wait_set: &mut WaitSet) {
+        wait_set.clients.push(self.cancel.clone());
+        wait_set.subscriptions.push(self.status.clone());
+        if let Some(typed) = &self.typed {
+            wait_set.clients.extend([typed.send_goal.clone(), typed.get_result.clone()]);
+            wait_set.subscriptions.push(typed.feedback.clone());
+        }
+    }
+
+    fn typed(&self) -> Result<&Typed> {
+        self.typed.as_ref().ok_or_else(|| format!("the type of {} is not known", self.name))
+    }
+
+    pub fn send_goal(&self, goal: Uuid, request: &mut Message) -> Result<i64> {
+        let typed = self.typed()?;
+        write_id(request, &typed.goal_id, goal)?;
+        typed.send_goal.send(request)
+    }
+
+    pub fn send_result_request(&self, goal: Uuid) -> Result<i64> {
+        let typed = self.typed()?;
+        let mut request = Message::new(typed.result_id.root_type());
+        write_id(&mut request, &typed.result_id, goal)?;
+        typed.get_result.send(&request)
+    }
+
+    /// The stamp stays zero: any other would cancel all earlier goals too.
+    pub fn send_cancel(&self, goal: Uuid) -> Result<i64> {
+        let mut request = CancelGoal::Request::default();
+        request.goal_info.goal_id.uuid = goal.as_bytes().into();
+        self.cancel.send(&Message::from_typed(self.cancel.service_type.request, &request))
+    }
+
+    /// Reads the newest status, if there is a new one.
+    pub fn take_status(&self, mut hear: impl FnMut(Heard)) {
+        for entry in self.status.take().map(|it| it.to_typed::<GoalStatusArray>().status_list).unwrap_or_default() {
+            match (Uuid::from_slice(&entry.goal_info.goal_id.uuid), status_event(entry.status.into())) {
+                (Err(_), _) | (_, Event::Unknown) => {}
+                (Ok(goal), event) => hear(Heard::Status(goal, event)),
+            }
+        }
+    }
+
+    /// Reads what the last wait found. The work is bounded, and what is left ends the next wait at once.
+    pub fn take(&self, mut hear: impl FnMut(Heard)) {
+        const MOST: usize = 64;
+        fn replies(client: &Client) -> impl Iterator<Item = (i64, Arc<Message>)> {
+            std::iter::from_fn(|| client.take()).take(if client.was_ready() { MOST } else { 0 })
+        }
+        let int =
+            |message: &Arc<Message>, path| message.read(path, &[]).ok().and_then(|it| it.to_i64().ok()).unwrap_or(0);
+        if let Some(typed) = &self.typed {
+            for (number, reply) in replies(&typed.send_goal) {
+                let event = if int(&reply, &typed.accepted) == 1 { Event::Running } else { Event::Rejected };
+                hear(Heard::Reply(Request::Goal, number, event, None));
+            }
+            for feedback in
+                std::iter::from_fn(|| typed.feedback.take()).take(if typed.feedback.was_ready() { MOST } else { 0 })
+            {
+                if let Some(goal) = feedback.bytes(&typed.feedback_id).and_then(|id| Uuid::from_slice(id).ok()) {
+                    hear(Heard::Feedback(goal, feedback));
+                }
+            }
+            for (number, reply) in replies(&typed.get_result) {
+                hear(match status_event(int(&reply, &typed.result_status)) {
+                    Event::Ended(terminal) => {
+                        Heard::Reply(Request::Result, number, Event::Result(terminal), Some(reply))
+                    }
+                    event => Heard::Reply(Request::Result, number, event, None),
+                });
+            }
+        }
+        for (number, reply) in replies(&self.cancel) {
+            // A request names one goal, so any that is listed is that one. Codes 2 and 3 are "unknown" and "terminated".
+            let reply = reply.to_typed::<CancelGoal::Response>();
+            let event = match reply.return_code {
+                _ if !reply.goals_canceling.is_empty() => Event::Cancelling,
+                2 | 3 => Event::CancelMissed,
+                _ => Event::CancelRefused,
+            };
+            hear(Heard::Reply(Request::Cancel, number, event, None));
+        }
+        if self.status.was_ready() {
+            self.take_status(hear);
+        }
+    }
+}

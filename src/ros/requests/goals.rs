@@ -1,0 +1,361 @@
+//! The goal table. It follows each goal to its end, whatever became of the leaf or the tree that sent it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use uuid::Uuid;
+
+use super::client::{ActionClient, Heard, Request};
+use super::mark::Mark;
+use super::ticket::{End, Promise, Stage};
+use super::{Order, Times};
+use crate::bindings::{Ending, Limit};
+use crate::goal::{Event, Life, Terminal, Verdict};
+use crate::ros::hub::Hub;
+use crate::ros::message::Message;
+use crate::ros::rcl::WaitSet;
+
+/// A server's queue of requests holds 10 by default and drops the rest, so fewer than that may be unanswered.
+const WINDOW: usize = 8;
+/// How long a server must be missing to count as gone. Its last results can arrive in that time.
+const ABSENCE: Duration = Duration::from_millis(300);
+/// How many goals that are presumed dead an action remembers.
+const DORMANT: usize = 1024;
+
+struct Goal {
+    life: Life,
+    /// Until its owner has been told the end, or has lost interest.
+    promise: Option<Promise>,
+    leaf: Arc<str>,
+    sent: Duration,
+    accept_timeout: Duration,
+    cancel_timeout: Duration,
+    answer: Option<Arc<Message>>,
+    /// As last reported: whether it is unconfirmed, and whether its cancel is refused.
+    listed: (bool, bool),
+}
+
+/// The goals of one action.
+struct Action {
+    client: Arc<ActionClient>,
+    goals: IndexMap<Uuid, Goal, foldhash::fast::RandomState>,
+    /// Whose request each awaited reply answers.
+    replies: HashMap<(Request, i64), Uuid>,
+    servers: u64,
+    missing_since: Option<Duration>,
+}
+
+pub struct GoalTable {
+    mark: Mark,
+    actions: Vec<Action>,
+    /// [`Self::unconfirmed`] has changed since this was cleared.
+    pub changed: bool,
+}
+
+impl GoalTable {
+    pub fn new(node_name: &str) -> Self {
+        Self { mark: Mark::new(node_name), actions: Vec::new(), changed: false }
+    }
+
+    fn position(&self, client: &Arc<ActionClient>) -> Option<usize> {
+        self.actions.iter().position(|action| Arc::ptr_eq(&action.client, client))
+    }
+
+    fn action(&mut self, client: &Arc<ActionClient>) -> &mut Action {
+        let position = self.position(client).unwrap_or_else(|| {
+            let (client, servers) = (client.clone(), client.servers.load(Relaxed));
+            self.actions.push(Action {
+                client,
+                goals: IndexMap::default(),
+                replies: HashMap::default(),
+                servers,
+                missing_since: None,
+            });
+            self.actions.len() - 1
+        });
+        &mut self.actions[position]
+    }
+
+    fn goals(&self) -> impl Iterator<Item = &Goal> {
+        self.actions.iter().flat_map(|action| action.goals.values())
+    }
+
+    pub fn list(&self, wait_set: &mut WaitSet) {
+        self.actions.iter().for_each(|action| action.client.list(wait_set));
+    }
+
+    pub fn receive(&mut self, now: Duration) {
+        let mut orphans = Vec::new();
+        for action in &mut self.actions {
+            let client = action.client.clone();
+            client.take(|heard| {
+                let stranger = action.hear(heard, now).filter(|&goal| self.mark.is_orphan(goal));
+                orphans.extend(stranger.map(|goal| (client.clone(), goal)));
+            });
+        }
+        orphans.into_iter().for_each(|(client, goal)| self.adopt(&client, goal, now));
+    }
+
+    /// Looks for orphans on an action that has no goals in the table, and so is not waited on.
+    pub fn search(&mut self, client: &Arc<ActionClient>, now: Duration) {
+        if self.position(client).is_none() {
+            client.take_status(|heard| {
+                if let Heard::Status(goal, Event::Running | Event::Cancelling) = heard
+                    && self.mark.is_orphan(goal)
+                {
+                    self.adopt(client, goal, now);
+                }
+            });
+        }
+    }
+
+    fn adopt(&mut self, client: &Arc<ActionClient>, id: Uuid, now: Duration) {
+        if !self.actions.iter().any(|action| action.goals.contains_key(&id)) {
+            tracing::warn!("a dead executor of this name left the goal {id} running on {}", client.name);
+            let goal = Goal::new(
+                Life::orphan(now),
+                None,
+                "a dead executor".into(),
+                now,
+                Duration::ZERO,
+                Limit::CancelTimeout.default(),
+            );
+            self.action(client).goals.insert(id, goal);
+        }
+    }
+
+    /// Notices servers that have gone, come back or been replaced.
+    pub fn check_servers(&mut self, now: Duration) {
+        for action in &mut self.actions {
+            let servers = action.client.servers.load(Relaxed);
+            let event = if action.client.has_server() {
+                let has_changed = std::mem::replace(&mut action.servers, servers) != servers;
+                (action.missing_since.take().is_some() || has_changed).then_some(Event::ServerChanged)
+            } else {
+                (now - *action.missing_since.get_or_insert(now) >= ABSENCE).then_some(Event::ServerGone)
+            };
+            if let Some(event) = event {
+                action.goals.values_mut().for_each(|goal| goal.life.handle(event, now));
+            }
+            action.forget_old();
+        }
+    }
+
+    /// Until when a new goal should wait for halted ones to end.
+    pub fn clear_by(&self) -> Option<Duration> {
+        self.goals().filter_map(|goal| Some(goal.life.unconfirmed_since()?.saturating_add(goal.cancel_timeout))).max()
+    }
+
+    /// Whether the server can take one more request.
+    pub fn has_room(&self, client: &Arc<ActionClient>) -> bool {
+        let goals = self.position(client).into_iter().flat_map(|position| self.actions[position].goals.values());
+        goals.filter(|goal| goal.life.awaits_acceptance()).count() < WINDOW
+    }
+
+    pub fn send(&mut self, client: &Arc<ActionClient>, mut order: Order, now: Duration) {
+        let id = self.mark.next();
+        let action = self.action(client);
+        // A send that reports an error may still have gone out, so the goal is followed either way.
+        action.await_reply(Request::Goal, client.send_goal(id, &mut order.request), id);
+        tracing::debug!("{} sent the goal {id} to {}", order.leaf, client.name);
+        order.promise.reach(Stage::Sent);
+        let life = Life::sent(now, order.reply_timeout);
+        action.goals.insert(
+            id,
+            Goal::new(life, Some(order.promise), order.leaf, now, order.reply_timeout, order.cancel_timeout),
+        );
+    }
+
+    /// Applies halts and time limits, and tells owners how their goals ended. Gives how many it told.
+    pub fn settle(&mut self, times: Times) -> usize {
+        let goals = self
+            .actions
+            .iter_mut()
+            .flat_map(|Action { client, goals, .. }| goals.values_mut().map(|goal| (&client.name, goal)));
+        goals.map(|(name, goal)| usize::from(goal.settle(name, times))).sum()
+    }
+
+    /// Sends the cancels and result requests that are due, and drops what is over.
+    pub fn flush(&mut self, hub: &Hub, now: Duration) {
+        self.actions.iter_mut().for_each(|action| action.send_cancels(now));
+        for action in &mut self.actions {
+            action.ask_for_results(now);
+            action.goals.retain(|id, goal| {
+                self.changed |= goal.report(*id, &action.client.name);
+                !goal.life.is_over()
+            });
+        }
+        for idle in self.actions.extract_if(.., |action| action.goals.is_empty()) {
+            if let Some(last) = Arc::into_inner(idle.client) {
+                hub.discard(last);
+            }
+        }
+    }
+
+    pub fn abandon_all(&mut self, now: Duration) {
+        for goal in self.actions.iter_mut().flat_map(|action| action.goals.values_mut()) {
+            goal.promise = None;
+            goal.life.handle(Event::Halt, now);
+        }
+    }
+
+    /// A cancel that is due but has no room is sent when another's reply or retry makes some.
+    pub fn deadline(&self, now: Duration) -> Option<Duration> {
+        self.goals().filter_map(|goal| goal.life.deadline()).filter(|&deadline| deadline > now).min()
+    }
+
+    /// Whether a leaf waits for a goal.
+    pub fn is_busy(&self) -> bool {
+        self.goals().any(|goal| goal.promise.is_some())
+    }
+
+    /// The goals that were halted and have not been seen to end.
+    pub fn unconfirmed(&self) -> Vec<String> {
+        let goals =
+            self.actions.iter().flat_map(|action| action.goals.iter().map(move |goal| (&action.client.name, goal)));
+        let describe = |(name, (id, goal)): (&String, (&Uuid, &Goal))| {
+            let state = if goal.life.is_refused() { "the server refuses to cancel it" } else { "being cancelled" };
+            goal.life.unconfirmed_since().map(|_| format!("{} on {name}, goal {id}: {state}", goal.leaf))
+        };
+        goals.filter_map(describe).collect()
+    }
+}
+
+impl Action {
+    /// Gives the ID of a running goal that is not in the table, if that is what was heard of.
+    fn hear(&mut self, heard: Heard, now: Duration) -> Option<Uuid> {
+        match heard {
+            Heard::Reply(request, number, event, answer) => {
+                let goal = self.goals.get_mut(&self.replies.remove(&(request, number))?)?;
+                goal.answer = goal.answer.take().or(answer);
+                goal.life.handle(event, now);
+                // With no type there is no result to ask for, so this is all that such a client will hear.
+                if event == Event::CancelMissed && !self.client.sends_goals() {
+                    goal.life.handle(Event::Unknown, now);
+                }
+            }
+            Heard::Feedback(id, feedback) => {
+                let goal = self.goals.get_mut(&id)?;
+                goal.life.handle(Event::Running, now);
+                goal.promise.as_ref()?.give_feedback(feedback);
+            }
+            Heard::Status(id, event) => match self.goals.get_mut(&id) {
+                Some(goal) => goal.life.handle(event, now),
+                None => return matches!(event, Event::Running | Event::Cancelling).then_some(id),
+            },
+        }
+        None
+    }
+
+    fn await_reply(&mut self, request: Request, sent: Result<i64, String>, goal: Uuid) {
+        match sent {
+            Ok(number) => drop(self.replies.insert((request, number), goal)),
+            Err(why) => tracing::debug!("a request to {} failed: {why}", self.client.name),
+        }
+    }
+
+    fn send_cancels(&mut self, now: Duration) {
+        let unanswered = self.goals.values().filter(|goal| goal.life.awaits_cancel_reply(now)).count();
+        let mut due: Vec<_> = self
+            .goals
+            .iter()
+            .filter_map(|(id, goal)| Some((goal.life.cancel_due().filter(|&at| at <= now)?, *id)))
+            .collect();
+        // The longest overdue go first, so that goals whose cancels get no answer cannot starve the others.
+        due.sort_unstable();
+        for (_, id) in due.into_iter().take(WINDOW.saturating_sub(unanswered)) {
+            if self.goals[&id].life.poll_cancel(now) {
+                self.await_reply(Request::Cancel, self.client.send_cancel(id), id);
+            }
+        }
+    }
+
+    fn ask_for_results(&mut self, now: Duration) {
+        let due: Vec<_> =
+            self.goals.iter_mut().filter_map(|(id, goal)| goal.life.poll_result_request(now).then_some(*id)).collect();
+        for id in due {
+            self.await_reply(Request::Result, self.client.send_result_request(id), id);
+        }
+    }
+
+    /// Bounds what a server that never answers can make the table hold.
+    fn forget_old(&mut self) {
+        /// A cancel is repeated, so the reply to one this far back no longer matters.
+        const CANCELS: i64 = 4096;
+        let mut excess = self.goals.values().filter(|goal| goal.life.is_dormant()).count().saturating_sub(DORMANT);
+        self.goals
+            .retain(|_, goal| !(goal.life.is_dormant() && excess.checked_sub(1).map(|less| excess = less).is_some()));
+        let newest =
+            self.replies.keys().filter(|(request, _)| *request == Request::Cancel).map(|&(_, number)| number).max();
+        let is_stale =
+            |request, number| request == Request::Cancel && newest.is_some_and(|newest| newest - number > CANCELS);
+        self.replies.retain(|&(request, number), id| self.goals.contains_key(id) && !is_stale(request, number));
+    }
+}
+
+impl Goal {
+    fn new(
+        life: Life,
+        promise: Option<Promise>,
+        leaf: Arc<str>,
+        sent: Duration,
+        accept_timeout: Duration,
+        cancel_timeout: Duration,
+    ) -> Self {
+        Self { life, promise, leaf, sent, accept_timeout, cancel_timeout, answer: None, listed: (false, false) }
+    }
+
+    /// Tells whether its owner has just been told the end.
+    fn settle(&mut self, action: &str, times: Times) -> bool {
+        /// Acceptance is usually at once, and not worth a word.
+        const SLOW: Duration = Duration::from_millis(250);
+        if self.promise.take_if(|promise| promise.is_abandoned()).is_some() {
+            self.life.handle(Event::Halt, times.steady);
+        }
+        self.life.expire(times.steady);
+        let Some(promise) = &self.promise else { return false };
+        let Some(verdict) = self.life.take_verdict() else {
+            if !self.life.awaits_acceptance() {
+                promise.reach(Stage::Accepted);
+            } else if times.steady - self.sent > SLOW {
+                promise.note(&["waiting for ", action, " to accept the goal"]);
+            }
+            return false;
+        };
+        let (ending, reason) = match verdict {
+            Verdict::Ended(Terminal::Succeeded) => (Ending::Succeeded, String::new()),
+            Verdict::Ended(Terminal::Aborted) => (Ending::Aborted, format!("the goal was aborted by {action}")),
+            Verdict::Ended(Terminal::Cancelled) => {
+                (Ending::Cancelled, format!("the goal on {action} was cancelled by another client"))
+            }
+            Verdict::Rejected => (Ending::Rejected, format!("the goal was rejected by {action}")),
+            Verdict::NotAccepted => {
+                let seconds = self.accept_timeout.as_secs_f64();
+                (Ending::Error, format!("{action} did not accept the goal within {seconds} s (accept_timeout)"))
+            }
+            Verdict::Lost => (Ending::Error, format!("server lost: {action} is gone, or no longer knows the goal")),
+        };
+        promise.end(End { ending, reason, answer: self.answer.take() }, times.clock);
+        self.promise = None;
+        true
+    }
+
+    /// Logs how its cancel is going, and tells whether that has changed.
+    fn report(&mut self, id: Uuid, action: &str) -> bool {
+        let is_unconfirmed = self.life.unconfirmed_since().is_some();
+        let (leaf, listed) = (&self.leaf, (is_unconfirmed, is_unconfirmed && self.life.is_refused()));
+        match (std::mem::replace(&mut self.listed, listed), listed) {
+            (before, _) if before == listed => return false,
+            (_, (true, true)) => tracing::warn!("{action} refuses to cancel the goal {id} of {leaf}; asking again"),
+            ((false, _), _) => tracing::info!("cancelling the goal of {leaf} on {action}"),
+            _ if self.life.is_dormant() => {
+                tracing::warn!("{action} is lost; the goal {id} of {leaf} is cancelled if it comes back")
+            }
+            _ => {}
+        }
+        true
+    }
+}

@@ -1,0 +1,120 @@
+//! A thread that waits on rcl for async code: it hands over requests and messages, and tells when the graph changes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use tokio::sync::{Notify, mpsc};
+
+use super::message::{Message, ServiceType};
+use super::rcl::{Guard, Node, RequestId, Result, Service, Subscription, WaitSet};
+
+type Request = (RequestId, Arc<Message>);
+type Handler = Box<dyn FnMut(Arc<Message>) + Send>;
+
+/// The requests to one service.
+pub struct Inbox {
+    pub service: Arc<Service>,
+    requests: mpsc::Receiver<Request>,
+}
+
+impl Inbox {
+    /// `None` once the spinner has stopped.
+    pub async fn next(&mut self) -> Option<Request> {
+        self.requests.recv().await
+    }
+
+    /// A client that has gone, or is slow to be matched, is no fault of ours.
+    pub fn reply(&self, id: RequestId, reply: Result<Message>) {
+        if let Err(why) = reply.and_then(|reply| self.service.reply(id, &reply)) {
+            tracing::warn!("a {} was not delivered: {why}", self.service.service_type.response.name);
+        }
+    }
+}
+
+pub struct Spinner {
+    node: Arc<Node>,
+    guard: Arc<Guard>,
+    wait_set: WaitSet,
+    /// By service and by subscription of the wait set.
+    inboxes: Vec<mpsc::Sender<Request>>,
+    handlers: Vec<Handler>,
+    graph: Arc<Notify>,
+}
+
+impl Spinner {
+    pub fn new(node: &Arc<Node>) -> Result<Self> {
+        let guard = Guard::new(node)?;
+        let wait_set = WaitSet::new(guard.clone())?;
+        Ok(Self {
+            node: node.clone(),
+            guard,
+            wait_set,
+            inboxes: Vec::new(),
+            handlers: Vec::new(),
+            graph: Arc::default(),
+        })
+    }
+
+    pub fn serve(&mut self, name: &str, service_type: ServiceType) -> Result<Inbox> {
+        let (service, (sender, requests)) = (Service::new(&self.node, name, service_type)?, mpsc::channel(256));
+        self.wait_set.services.push(service.clone());
+        self.inboxes.push(sender);
+        Ok(Inbox { service, requests })
+    }
+
+    pub fn listen(&mut self, subscription: Arc<Subscription>, handler: impl FnMut(Arc<Message>) + Send + 'static) {
+        self.wait_set.subscriptions.push(subscription);
+        self.handlers.push(Box::new(handler));
+    }
+
+    /// Is notified when the graph changes.
+    pub fn graph(&mut self) -> Arc<Notify> {
+        self.wait_set.watches_graph = true;
+        self.graph.clone()
+    }
+
+    pub fn start(mut self) -> Result<Spinning> {
+        let (stop, guard) = (Arc::new(AtomicBool::new(false)), self.guard.clone());
+        let stopped = stop.clone();
+        let thread = super::process::spawn("spinner", move || {
+            while !stopped.load(Ordering::Acquire) {
+                if let Err(why) = self.turn() {
+                    return tracing::error!("cannot wait for requests: {why}");
+                }
+            }
+        })?;
+        Ok(Spinning { stop, guard, thread: Some(thread) })
+    }
+
+    fn turn(&mut self) -> Result<()> {
+        // The limit covers a lost trigger.
+        if self.wait_set.wait(Duration::from_secs(1))? {
+            self.graph.notify_one();
+        }
+        for (service, inbox) in self.wait_set.services.iter().zip(&self.inboxes) {
+            // Beyond the inbox's size requests are dropped, as the middleware would drop them.
+            std::iter::from_fn(|| service.take()).for_each(|request| drop(inbox.try_send(request)));
+        }
+        for (subscription, handler) in self.wait_set.subscriptions.iter().zip(&mut self.handlers) {
+            subscription.take().into_iter().for_each(handler);
+        }
+        Ok(())
+    }
+}
+
+/// Stops and joins the thread when dropped, since exiting while a thread waits on rcl crashes.
+pub struct Spinning {
+    stop: Arc<AtomicBool>,
+    guard: Arc<Guard>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for Spinning {
+    fn drop(&mut self) {
+        self.stop.store(true, Ordering::Release);
+        self.guard.trigger();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
