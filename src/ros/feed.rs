@@ -71,7 +71,9 @@ impl Tap {
             self.sender.clone(),
         );
         self.spinner.listen(subscription, move |message| {
-            let _ = message.to_plain().map(|plain| sender.blocking_send(update(plain)));
+            if let Ok(plain) = message.to_plain() {
+                let _ = sender.blocking_send(update(plain));
+            }
         });
         Ok(())
     }

@@ -210,10 +210,7 @@ impl Intake {
 
     /// Takes what has come, and tells whether anything had.
     pub fn take(&mut self, now: Duration) -> bool {
-        self.0
-            .iter_mut()
-            .filter(|inlet| inlet.subscription.was_ready())
-            .fold(false, |any, inlet| inlet.take(now).is_some() || any)
+        self.0.iter_mut().filter(|inlet| inlet.subscription.was_ready()).filter_map(|inlet| inlet.take(now)).count() > 0
     }
 }
 

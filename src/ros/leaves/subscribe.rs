@@ -89,7 +89,7 @@ impl Subscribe {
             }
             (Answer::Silent, _) => topic.describe_silence(text),
             (Answer::Stale(limit), _) => {
-                drop(write!(text, "waiting for {}: no message in the last {} s", topic.name, limit.as_secs_f64()))
+                let _ = write!(text, "waiting for {}: no message in the last {} s", topic.name, limit.as_secs_f64());
             }
             (Answer::Unusable(why), _) => text.extend(["waiting for usable data on ", &topic.name, ": ", why]),
         }

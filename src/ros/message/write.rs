@@ -63,9 +63,8 @@ unsafe fn resize(place: *mut u8, array: Array, length: usize) -> Result<(), Stri
         (Length::Exactly(needed), _) => Err(format!("it takes exactly {needed} items, not {length}")),
         (Length::AtMost(bound), _) if length > bound => Err(format!("it takes at most {bound} items, not {length}")),
         // SAFETY: the caller's promise.
-        (_, resize) => {
-            resize.filter(|resize| unsafe { resize(place.cast(), length) }).map(drop).ok_or(OUT_OF_MEMORY.into())
-        }
+        (_, Some(resize)) if unsafe { resize(place.cast(), length) } => Ok(()),
+        _ => Err(OUT_OF_MEMORY.into()),
     }
 }
 
