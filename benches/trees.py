@@ -49,7 +49,7 @@ def scripted(random: Random, size: int) -> str:
             code = random.choice([f"{a} &gt; {limit}", f"mode == 'dock' || {a} + {b} &lt; -1", f"{a} * 2 &lt; 0"])
             return f'<ScriptCondition code="{code}"/>'
         if random.random() < 0.3:
-            return f'<ScriptCondition code="{a} &lt; {limit} &amp;&amp; mode != \'dock\'"/>'
+            return f"<ScriptCondition code=\"{a} &lt; {limit} &amp;&amp; mode != 'dock'\"/>"
         code = random.choice([f"{a} = ({b} + {c} + 1) / 2.5", f"{a} := {b} &gt; 50 ? 0.5 : {b} + 1; count += 1"])
         return f'<Script code="{code}"/>'
 

@@ -98,7 +98,7 @@ build_examples() {
 # which the executor's build never sees, so cargo must not run after this call.
 use_test_packages() {
     local prefix=$private/test_install
-    once "$private/install/examples-built" "$(cat "$private/install/built") $(fingerprint test/programs)" build_examples
+    once "$private/install/examples-built" "$(cat "$private/install/built") $(fingerprint benches/engine.rs test/programs)" build_examples
     export PATH=$root/target/release/examples:$PATH
     once "$prefix/built" "$prefix $(fingerprint test/interfaces)" cmake_package "$root/test/interfaces" "$prefix"
     export AMENT_PREFIX_PATH=$prefix:$AMENT_PREFIX_PATH LD_LIBRARY_PATH=$prefix/lib:$LD_LIBRARY_PATH

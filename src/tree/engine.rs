@@ -6,6 +6,7 @@
 //! runs while one is pending. [`Engine::tick_root`] then halts everything.
 
 use std::borrow::Cow;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::task::Waker;
 use std::time::Duration;
@@ -17,8 +18,8 @@ use crate::blackboard::Entry;
 use crate::check::Program;
 use crate::registry::Port;
 
-/// How a node is run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a node is run. The order groups those that share a routine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Op {
     AlwaysSuccess,
     AlwaysFailure,
@@ -163,34 +164,37 @@ impl Engine<'_> {
         status
     }
 
-    /// Ticks a node. Trivial leaves are handled in their parent's loop, without a call.
     #[inline(always)]
     pub fn tick(&mut self, index: u32) -> Status {
-        let op = self.nodes[index as usize].op;
-        match op {
-            Op::AlwaysSuccess => self.finish(index, Success),
-            Op::AlwaysFailure => self.fail(index),
-            _ => self.run(index, op),
-        }
+        self.run(index, self.nodes[index as usize].op)
     }
 
+    /// Ticks a node as `op`. Mispredicted branches are most of what a large tree costs, so kindred nodes share one
+    /// routine, which takes their differences as data, and a constant leaf needs no call.
     #[inline(always)]
     pub fn run(&mut self, index: u32, op: Op) -> Status {
-        match op {
-            Op::AlwaysSuccess => self.finish(index, Success),
-            Op::AlwaysFailure => self.fail(index),
-            Op::Sequence => self.series::<true>(index),
-            Op::Fallback => self.series::<false>(index),
-            Op::ReactiveSequence => self.reactive::<true>(index),
-            Op::ReactiveFallback => self.reactive::<false>(index),
-            Op::Inverter => self.map::<false, true>(index),
-            Op::ForceSuccess => self.map::<true, true>(index),
-            Op::ForceFailure => self.map::<false, false>(index),
-            Op::SubTree => self.map::<true, false>(index),
-            Op::Script | Op::ScriptCondition => self.script(index),
-            Op::Hooked => self.tick_hooked(index),
-            Op::Leaf | Op::Decorator | Op::Control | Op::UserParent => self.behave(index),
+        if op <= Op::AlwaysFailure {
+            return self.end(index, op == Op::AlwaysSuccess, true);
         }
+        if op <= Op::ReactiveFallback {
+            return self.series(index);
+        }
+        if op <= Op::SubTree {
+            return self.map(index);
+        }
+        if op >= Op::Leaf {
+            return self.behave(index);
+        }
+        if op == Op::Hooked { self.tick_hooked(index) } else { self.script(index) }
+    }
+
+    /// Ends a node's tick with SUCCESS or FAILURE. `is_own`: a failure is the node's own, not a child's.
+    #[inline(always)]
+    fn end(&mut self, index: u32, succeeded: bool, is_own: bool) -> Status {
+        let status = select_unpredictable(succeeded, Success, Failure);
+        self.state.culprit = select_unpredictable(is_own & !succeeded, index, self.state.culprit);
+        self.set(index, status);
+        status
     }
 
     #[inline(always)]
@@ -317,91 +321,79 @@ impl Engine<'_> {
         self.state.watched.clear();
     }
 
-    /// `Sequence` goes on after a success, and `Fallback` after a failure.
+    /// A sequence goes on after a success, and a fallback after a failure. A reactive one starts over at each tick.
     #[inline(never)]
-    fn series<const ON_SUCCESS: bool>(&mut self, index: u32) -> Status {
-        let onward = Status::from(ON_SUCCESS);
-        let Node { end, data: [current, mut any_ran], .. } = self.nodes[index as usize];
-        let mut child = current.max(index + 1);
+    fn series(&mut self, index: u32) -> Status {
+        let Node { inner, end, data: [was_running, any_ran], .. } = self.nodes[index as usize];
+        let onward = select_unpredictable(matches!(inner, Op::Sequence | Op::ReactiveSequence), Success, Failure);
+        let is_reactive = inner >= Op::ReactiveSequence;
+        let (mut child, mut any_ran) =
+            select_unpredictable(is_reactive, (index + 1, 0), (was_running.max(index + 1), any_ran));
         self.set(index, Running);
-        let status = loop {
-            let status = self.tick(child);
-            if status == onward {
-                any_ran = 1;
-            } else if status == Running {
-                self.nodes[index as usize].data = [child, any_ran];
-                return Running;
-            } else if status != Skipped {
-                child += 1;
-                break status;
-            }
-            child = self.nodes[child as usize].end;
-            if child == end {
-                break if any_ran == 1 { onward } else { Skipped };
-            }
-        };
-        self.nodes[index as usize].data = [0, 0];
-        self.reset_range(index + 1, child);
-        self.finish(index, status)
-    }
-
-    #[inline(never)]
-    fn reactive<const ON_SUCCESS: bool>(&mut self, index: u32) -> Status {
-        let onward = Status::from(ON_SUCCESS);
-        let Node { end, data: [was_running, _], .. } = self.nodes[index as usize];
-        let (mut child, mut if_all_pass) = (index + 1, Skipped);
-        self.set(index, Running);
-        let status = loop {
-            let status = self.tick(child);
-            if status == onward {
-                if_all_pass = onward;
-            } else if status == Skipped {
+        let mut status = loop {
+            let (status, next) = (self.tick(child), self.nodes[child as usize].end);
+            if status == Skipped && is_reactive {
                 self.reset(child);
-            } else {
-                break status;
             }
-            let next = self.nodes[child as usize].end;
-            if next == end {
-                break if_all_pass;
+            any_ran |= u32::from(status == onward);
+            if select_unpredictable((status == onward) | (status == Skipped), next, end) == end {
+                break status;
             }
             child = next;
         };
-        self.nodes[index as usize].data[0] = if status == Running { child } else { 0 };
-        self.reset_range(index + 1, if status == Running { child } else { child + 1 });
-        if was_running > child {
+        if status == Running {
+            self.nodes[index as usize].data = [child, any_ran];
+            if is_reactive {
+                self.reset_range(index + 1, child);
+                self.reset_unreached(was_running, child);
+            }
+            return Running;
+        }
+        if status == Skipped && any_ran != 0 {
+            status = onward;
+        }
+        self.nodes[index as usize].data = [0, 0];
+        self.reset_range(index + 1, child + 1);
+        self.reset_unreached(was_running, child);
+        self.finish(index, status)
+    }
+
+    /// Halts the child that ran in the last tick, if this tick stopped before it.
+    #[inline(always)]
+    fn reset_unreached(&mut self, was_running: u32, reached: u32) {
+        if was_running > reached {
             // An `_onHalted` or a `TryCatch` below may fail on the way out.
             let culprit = self.state.culprit;
             self.reset(was_running);
             self.state.culprit = culprit;
         }
-        self.finish(index, status)
     }
 
-    /// A decorator that maps its child's success and failure, each to success if its parameter is true.
+    /// A decorator or a subtree that only maps its child's result.
     #[inline(never)]
-    fn map<const SUCCESS: bool, const FAILURE: bool>(&mut self, index: u32) -> Status {
+    fn map(&mut self, index: u32) -> Status {
+        let op = self.nodes[index as usize].inner;
         self.set(index, Running);
         let status = self.tick(index + 1);
         if !status.is_complete() {
             return self.finish(index, status);
         }
         self.rest(index + 1);
-        if status == Success {
-            return if SUCCESS { self.finish(index, Success) } else { self.fail(index) };
+        let child_succeeded = status == Success;
+        let succeeds =
+            (op == Op::ForceSuccess) | (op == select_unpredictable(child_succeeded, Op::SubTree, Op::Inverter));
+        let status = self.end(index, succeeds, child_succeeded);
+        let history = &self.state.history;
+        if (history.has_room_for_notice() | (history.capacity != 0)) & (op == Op::ForceSuccess) & !child_succeeded {
+            self.mark_hidden(index);
         }
-        self.finish(index, FAILURE.into());
-        if SUCCESS && FAILURE {
-            self.state.history.notice(Notice { node: self.state.culprit, hidden_by: Some(index) });
-            if self.state.history.capacity != 0 {
-                self.mark_hidden(index);
-            }
-        }
-        FAILURE.into()
+        status
     }
 
     #[cold]
     fn mark_hidden(&mut self, index: u32) {
         let State { history, culprit, .. } = &mut *self.state;
+        history.notice(Notice { node: *culprit, hidden_by: Some(index) });
         if let Some(event) = history.events.last_mut().filter(|event| event.node == index && event.status == Success) {
             event.hides = Some(*culprit);
         }

@@ -45,8 +45,12 @@ impl History {
     }
 
     #[inline]
+    pub(super) fn has_room_for_notice(&self) -> bool {
+        self.notices.len() < self.notices.capacity()
+    }
+
     pub(super) fn notice(&mut self, notice: Notice) {
-        if self.notices.len() < self.notices.capacity() {
+        if self.has_room_for_notice() {
             self.notices.push(notice);
         }
     }
