@@ -310,7 +310,8 @@ impl<'a> Reader<'a> {
         key: &str,
         read: impl FnOnce(&mut Compiler<'a>, &Yaml) -> Result<T, Diagnostic>,
     ) -> Option<T> {
-        self.diagnostics.keep(read(&mut self.compiler, self.yaml.get(key)?))
+        let wanted = !self.diagnostics.is_full();
+        self.diagnostics.keep(read(&mut self.compiler, self.yaml.get(key).filter(|_| wanted)?))
     }
 
     fn port(&self, name: &str) -> Option<usize> {
@@ -320,6 +321,7 @@ impl<'a> Reader<'a> {
     fn fill(&mut self, yaml: &Yaml) -> Option<Fill> {
         match &yaml.kind {
             Kind::Null => None,
+            _ if self.diagnostics.is_full() => None,
             Kind::Map(entries) if yaml.unquoted_braces().is_none() => Some(Fill::Fields(
                 entries.iter().filter_map(|(key, value)| Some((key.clone(), self.fill(value)?))).collect(),
             )),
@@ -334,14 +336,18 @@ impl<'a> Reader<'a> {
     }
 
     fn resend_on(&mut self) -> Vec<usize> {
-        let port = |item: &Yaml| {
-            let name = item.text()?;
-            let help = || one_of(name, self.compiler.ports.iter().map(|port| &*port.name));
-            self.port(name)
-                .ok_or_else(|| item.error("unknown-port", format!("{} is not a port", quoted(name))).maybe_help(help()))
-        };
-        let ports: Vec<_> = self.yaml.get("resend_on").map_or(&[][..], Yaml::items).iter().map(port).collect();
-        ports.into_iter().filter_map(|port| self.diagnostics.keep(port)).collect()
+        let mut ports = Vec::new();
+        for item in self.yaml.get("resend_on").map_or(&[][..], Yaml::items) {
+            let Some(name) = self.diagnostics.keep(item.text()) else { continue };
+            if let Some(port) = self.port(name) {
+                ports.push(port);
+            } else if !self.diagnostics.is_full() {
+                let help = one_of(name, self.compiler.ports.iter().map(|port| &*port.name));
+                let error = item.error("unknown-port", format!("{} is not a port", quoted(name)));
+                self.diagnostics.push(error.maybe_help(help));
+            }
+        }
+        ports
     }
 
     fn qos(&mut self) -> Qos {
@@ -358,9 +364,10 @@ impl<'a> Reader<'a> {
         // Its shape was reported when the ports were read.
         let entries = holder.get("outputs").map(|it| it.entries(&mut Diagnostics::default())).unwrap_or_default();
         let output = |(name, _, yaml): (&str, &Yaml, &Yaml)| {
+            let port = self.port(name).filter(|_| !self.diagnostics.is_full())?;
             let value =
                 if yaml.is_null() { None } else { Some(self.diagnostics.keep(self.compiler.setting(yaml, roots))?) };
-            Some(Output { port: self.port(name)?, value })
+            Some(Output { port, value })
         };
         entries.into_iter().filter_map(output).collect()
     }

@@ -24,6 +24,9 @@ pub(super) fn read(leaf: &Yaml, diagnostics: &mut Diagnostics) -> Vec<(PortSpec,
     let holders = [leaf].into_iter().chain(outcomes.into_iter().map(|(_, _, outcome)| outcome));
     for outputs in holders.filter_map(|holder| holder.get("outputs")) {
         for (_, key, _) in outputs.entries(diagnostics) {
+            if ports.len() > crate::limits::ATTRIBUTES {
+                break;
+            }
             let Some(name) = port_name(key, diagnostics) else { continue };
             match ports.iter_mut().find(|(port, _)| &*port.name == name) {
                 Some((port, _)) if port.direction == Direction::Input => port.direction = Direction::InOut,

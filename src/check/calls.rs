@@ -78,9 +78,12 @@ impl Walk<'_> {
         {
             self.cyclic = true;
             if !diagnostics.is_full() {
-                let names = self.open[start..].iter().chain([&called]).map(|&tree| tree_name(document, tree));
-                let message =
-                    format!("subtrees call each other in a cycle: {}", names.collect::<Vec<_>>().join(" -> "));
+                const LISTED: usize = 8;
+                let cycle = &self.open[start..];
+                let mut names: Vec<_> = cycle.iter().take(LISTED).map(|&tree| tree_name(document, tree)).collect();
+                names.extend((cycle.len() > LISTED).then(|| "…".into()));
+                names.push(tree_name(document, called));
+                let message = format!("subtrees call each other in a cycle: {}", names.join(" -> "));
                 diagnostics
                     .push(program.place(element).error("subtree-cycle", message).help("use `<Repeat>` for a loop"));
             }

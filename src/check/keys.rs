@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 
 use super::{NONE, Program};
 use crate::input::{Diagnostics, did_you_mean, quoted};
-use crate::limits;
 use crate::script::{Access, Resolver, Step, Target};
 use crate::xml::{At, Symbol, Symbols};
 
@@ -101,7 +100,7 @@ pub(super) fn check(program: &Program, uses: &[Uses], diagnostics: &mut Diagnost
     let written: Vec<_> = written.take(256).map(|(slot, _)| &*symbols[slot.key]).collect();
     for (slot, uses) in slots.iter().zip(uses).filter(|(_, uses)| uses.all.is_starved()) {
         let Some((element, at)) = uses.first_read else { continue };
-        if diagnostics.warnings() > limits::DIAGNOSTICS || !reported.insert((element, slot.key)) {
+        if diagnostics.is_full_of_warnings() || !reported.insert((element, slot.key)) {
             continue;
         }
         let key = &symbols[slot.key];

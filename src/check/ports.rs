@@ -8,7 +8,7 @@ use super::elements::{Call, Remap};
 use super::keys::{Scope, ScriptKeys, Use};
 use super::{HOOKS, Hooks, NONE, Plan, Program};
 use crate::Value;
-use crate::input::{Diagnostic, Diagnostics, did_you_mean, one_of, quoted};
+use crate::input::{Diagnostic, Diagnostics, did_you_mean, one_of, quoted, shortened};
 use crate::registry::{Direction, Implementation, NodeType, Port, PortSpec, PortType, Site};
 use crate::script::Script;
 use crate::xml::{At, Attribute, Symbol, key_in};
@@ -211,8 +211,8 @@ impl PortChecker {
             (_, None) if spec.optional => return Ok(Port::Absent),
             (Some(blank), None) if takes_blank => Value::Text(blank),
             (_, None) => {
-                let message = format!("{} needs the port `{}`", self.id(program), spec.name);
-                let help = format!("give it a value: `{}=\"...\"`", spec.name);
+                let message = format!("{} needs the port {}", self.id(program), quoted(&spec.name));
+                let help = format!("give it a value: `{}=\"...\"`", shortened(&spec.name));
                 return Err(self.error(program, attribute, "missing-port", message).help(help));
             }
         };

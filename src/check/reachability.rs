@@ -4,9 +4,9 @@ use super::calls::called_by;
 use super::elements::Scopes;
 use super::transforms::Map;
 use super::{Hooks, NONE, Program};
+use crate::Value;
 use crate::input::{Diagnostics, quoted};
 use crate::registry::{Origin, Port};
-use crate::{Value, limits};
 
 /// A set of results.
 type Ends = u8;
@@ -73,7 +73,7 @@ struct Analysis<'a> {
 impl Analysis<'_> {
     fn never_runs(&mut self, dead: u32, cause: u32, why: &str) {
         let program = self.program;
-        if self.diagnostics.warnings() > limits::DIAGNOSTICS {
+        if self.diagnostics.is_full_of_warnings() {
             return;
         }
         let id = |element| quoted(&program.document.symbols[program.element(element).id]);

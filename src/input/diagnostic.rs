@@ -149,6 +149,11 @@ impl Diagnostics {
         self.errors > limits::DIAGNOSTICS
     }
 
+    /// Whether looking for more warnings is pointless.
+    pub(crate) fn is_full_of_warnings(&self) -> bool {
+        self.warnings() > limits::DIAGNOSTICS
+    }
+
     /// The findings, by file and position.
     pub fn sorted(&self) -> Vec<&Diagnostic> {
         let mut list: Vec<_> = self.list.iter().collect();
@@ -188,20 +193,44 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// A user's text, cut short if it is long. One name can stand in thousands of findings.
+pub fn shortened(text: &str) -> String {
+    let end = text.floor_char_boundary(120);
+    format!("{}{}", &text[..end], if end < text.len() { "…" } else { "" })
+}
+
 /// A user's text in backticks, shortened if it is long.
 pub fn quoted(text: &str) -> String {
-    let end = text.floor_char_boundary(120);
-    format!("`{}{}`", &text[..end], if end < text.len() { "…" } else { "" })
+    format!("`{}`", shortened(text))
 }
 
 /// The candidate nearest to `name`, and its distance in edits.
 fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<(usize, &'a str)> {
     // Bounded, so that thousands of mistakes among thousands of names stay cheap.
     const CANDIDATES: usize = 256;
-    let fold = |text: &str| text[..text.floor_char_boundary(48)].to_lowercase();
-    let name = fold(name);
-    let distances = candidates.into_iter().take(CANDIDATES).map(|it| (strsim::osa_distance(&name, &fold(it)), it));
+    const FINALISTS: usize = 4;
+    fn head(text: &str) -> &str {
+        &text[..text.floor_char_boundary(48)]
+    }
+    let wanted = fingerprint(head(name));
+    let unlike = |text: &str| (fingerprint(head(text)) ^ wanted).count_ones();
+    let mut ranked: Vec<_> = candidates.into_iter().take(CANDIDATES).map(|it| (unlike(it), it)).collect();
+    ranked.sort_by_key(|&(unlike, _)| unlike);
+    let name = head(name).to_lowercase();
+    let finalists = ranked.into_iter().take(FINALISTS);
+    let distances = finalists.map(|(_, it)| (strsim::osa_distance(&name, &head(it).to_lowercase()), it));
     distances.min_by_key(|&(distance, _)| distance)
+}
+
+/// A bit for each letter and for each pair of letters, so that similar names differ in few bits.
+fn fingerprint(text: &str) -> u128 {
+    let (mut letters, mut pairs, mut last) = (0u64, 0u64, 0u8);
+    for byte in text.bytes().map(|byte| byte.to_ascii_lowercase()) {
+        letters |= 1 << (byte % 64);
+        pairs |= 1 << (last.wrapping_mul(11).wrapping_add(byte) % 64);
+        last = byte;
+    }
+    u128::from(letters) << 64 | u128::from(pairs)
 }
 
 /// Suggests the candidate that `name` is probably a slip for.

@@ -4,5 +4,5 @@ mod diagnostic;
 mod source;
 pub mod yaml;
 
-pub use diagnostic::{Diagnostic, Diagnostics, Severity, did_you_mean, one_of, printable, quoted};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, did_you_mean, one_of, printable, quoted, shortened};
 pub use source::{Includes, Place, Source, locate, package_prefix};
