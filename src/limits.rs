@@ -6,6 +6,8 @@ pub const FILE_BYTES: usize = 16 << 20;
 pub const TOTAL_BYTES: usize = 32 << 20;
 /// Files in one load.
 pub const FILES: usize = 4096;
+/// Includes in one load, counting those of a file that has been read already.
+pub const INCLUDES: usize = 65_536;
 /// Levels of nodes, counted through subtrees; also levels of includes.
 pub const DEPTH: usize = 256;
 /// Nodes, after subtrees expand.

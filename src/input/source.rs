@@ -20,7 +20,7 @@ pub struct Source {
     pub text: String,
     folder: PathBuf,
     lossy: bool,
-    line_starts: OnceLock<Vec<usize>>,
+    line_starts: OnceLock<Vec<u32>>,
 }
 
 impl Source {
@@ -29,10 +29,12 @@ impl Source {
         if text.len() > limits::FILE_BYTES {
             return Err(Place::whole(name).error("limit", too_large()));
         }
-        Ok(Arc::new(Self::new(name.into(), text.trim_start_matches('\u{feff}').into())))
+        Ok(Arc::new(Self::new(name.into(), text)))
     }
 
-    fn new(name: String, text: String) -> Self {
+    fn new(name: String, text: &str) -> Self {
+        // The XML parser passes over a byte order mark without counting it, which would shift every position.
+        let text = text.trim_start_matches('\u{feff}').to_owned();
         Self { name, text, folder: PathBuf::new(), lossy: false, line_starts: OnceLock::new() }
     }
 
@@ -50,7 +52,7 @@ impl Source {
         File::open(path)?.take(metadata.len()).read_to_end(&mut bytes)?;
         let (text, _, lossy) = encoding(&bytes).decode(&bytes);
         let folder = path.parent().unwrap_or(path).to_owned();
-        Ok(Arc::new(Self { folder, lossy, ..Self::new(path.display().to_string(), text.into_owned()) }))
+        Ok(Arc::new(Self { folder, lossy, ..Self::new(path.display().to_string(), &text) }))
     }
 
     /// Whether `part` of the text lost characters in decoding. That matters in a value, not in a comment.
@@ -58,22 +60,22 @@ impl Source {
         self.lossy && part.contains(char::REPLACEMENT_CHARACTER)
     }
 
-    fn line_starts(&self) -> &[usize] {
+    fn line_starts(&self) -> &[u32] {
         self.line_starts.get_or_init(|| {
             let bytes = self.text.as_bytes();
             let ends = memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|&at| !bytes[at..].starts_with(b"\r\n"));
-            [0].into_iter().chain(ends.map(|at| at + 1)).collect()
+            [0].into_iter().chain(ends.map(|at| at as u32 + 1)).collect()
         })
     }
 
     /// The line, from 1, that holds a byte offset.
     pub fn line(&self, offset: usize) -> usize {
-        self.line_starts().partition_point(|&start| start <= offset)
+        self.line_starts().partition_point(|&start| start as usize <= offset)
     }
 
     /// The bytes of a line, with its ending.
     pub(crate) fn line_span(&self, line: usize) -> Range<usize> {
-        let start = |line: usize| self.line_starts().get(line).copied().unwrap_or(self.text.len());
+        let start = |line: usize| self.line_starts().get(line).map_or(self.text.len(), |&start| start as usize);
         start(line.saturating_sub(1))..start(line)
     }
 }
@@ -94,7 +96,7 @@ pub struct Place {
 impl Place {
     /// A file as a whole. None of its content is shown.
     pub fn whole(name: &str) -> Self {
-        Self { source: Arc::new(Source::new(name.into(), String::new())), span: 0..0 }
+        Self { source: Arc::new(Source::new(name.into(), "")), span: 0..0 }
     }
 
     /// The line, from 1.
@@ -124,18 +126,23 @@ pub struct Includes {
     seen: foldhash::HashSet<PathBuf>,
     open: Vec<PathBuf>,
     bytes: usize,
+    count: usize,
 }
 
 impl Includes {
     /// `encoding` names what to assume for a file without a byte order mark.
     pub(crate) fn new(encoding: fn(&[u8]) -> &'static Encoding) -> Self {
-        Self { encoding, seen: Default::default(), open: Vec::new(), bytes: 0 }
+        Self { encoding, seen: Default::default(), open: Vec::new(), bytes: 0, count: 0 }
     }
 
     /// Opens the file that `reference` names at `from`, or gives `None` if it has been read already.
     /// Call [`Self::leave`] when done with an opened file.
     pub(crate) fn enter(&mut self, reference: &str, from: Option<&Place>) -> Result<Option<Arc<Source>>, Diagnostic> {
         let place = from.cloned().unwrap_or_else(|| Place::whole(reference));
+        self.count += 1;
+        if self.count > limits::INCLUDES {
+            return Err(place.error("limit", format!("the files pass the limit of {} includes", limits::INCLUDES)));
+        }
         let path = place.source.folder.join(locate(reference).map_err(|why| place.error("unreadable-file", why))?);
         let unreadable = |error: io::Error| {
             let code = if error.kind() == io::ErrorKind::FileTooLarge { "limit" } else { "unreadable-file" };

@@ -166,7 +166,8 @@ pub fn is_text(tree: &str) -> bool {
 /// The key that a port's text names, if it is `{key}`. JSON or YAML in braces is not one.
 pub(crate) fn key_in(text: &str) -> Option<&str> {
     let key = text.trim_matches(' ').strip_prefix('{')?.strip_suffix('}')?.trim();
-    (!key.is_empty() && !key.replace("::", "").contains(['{', '}', '"', '\'', ':', ',', '\n'])).then_some(key)
+    let has_lone_colon = key.contains(':') && key.replace("::", "").contains(':');
+    (!key.is_empty() && !has_lone_colon && !key.contains(['{', '}', '"', '\'', ',', '\n'])).then_some(key)
 }
 
 pub(crate) fn too_many_nodes(place: &Place) -> Diagnostic {

@@ -83,7 +83,7 @@ impl Reader<'_> {
                 let (at, first) = (file.at(), self.document.elements.len() as u32);
                 let outcome = self.node(&mut file);
                 let has_children = self.document.elements.len() as u32 > first + 1;
-                if file.tags.met_text || (has_children && name.starts_with(char::is_lowercase)) {
+                if file.tags.met_text || ((has_children || outcome.is_err()) && name.starts_with(char::is_lowercase)) {
                     return Err(not_a_tree());
                 }
                 outcome?;
@@ -118,8 +118,11 @@ impl Reader<'_> {
                 other => {
                     // BehaviorTree.CPP passes over what it does not know here, and editors rely on that.
                     let known = ["BehaviorTree", "TreeNodesModel", "include"];
-                    if known.iter().any(|known| strsim::osa_distance(&known.to_lowercase(), &other.to_lowercase()) <= 2)
-                    {
+                    let is_slip_for = |known: &str| {
+                        known.len().abs_diff(other.len()) <= 2
+                            && strsim::osa_distance(&known.to_lowercase(), &other.to_lowercase()) <= 2
+                    };
+                    if !self.diagnostics.is_full_of_warnings() && known.into_iter().any(is_slip_for) {
                         let warning = file.tags.here().warning("ignored", format!("{} is ignored", quoted(other)));
                         self.diagnostics.push(warning.maybe_help(one_of(other, known)));
                     }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
+use foldhash::HashSet;
 use quick_xml::Reader;
 use quick_xml::events::Event;
 use quick_xml::events::attributes::{AttrError, Attributes};
@@ -157,6 +158,9 @@ impl<'a> Tags<'a> {
         if length == name_length {
             return Ok(());
         }
+        // Searching the attributes so far is fastest for a few, and quadratic for many.
+        const FEW: usize = 16;
+        let mut later_names = None;
         for attribute in Attributes::new(content, name_length).with_checks(false) {
             let attribute = attribute.map_err(|error| {
                 let (at, message) = match error {
@@ -176,7 +180,10 @@ impl<'a> Tags<'a> {
                     .malformed(at, format!("{} is not an attribute's name", quoted(name)))
                     .help(ATTRIBUTE_HELP));
             }
-            if self.tag.get(name).is_some() {
+            let so_far = &self.tag.attributes;
+            if so_far.iter().take(FEW).any(|other| other.name == name)
+                || (so_far.len() >= FEW && !later_names.get_or_insert_with(HashSet::default).insert(name))
+            {
                 return Err(self.malformed(at, format!("{} is given twice", quoted(name))).help("keep one"));
             }
             if self.tag.attributes.len() == limits::ATTRIBUTES {
