@@ -24,7 +24,11 @@ pub const SCRIPT_BYTES: usize = 1 << 20;
 pub const TEXT_BYTES: usize = 16 << 20;
 /// Levels in a YAML document.
 pub const YAML_DEPTH: usize = 64;
-/// Values in a YAML document, after aliases expand.
+/// Values in a YAML file and all that it includes, after aliases expand.
 pub const YAML_VALUES: usize = 1_000_000;
+/// Anchors in a YAML file.
+pub const YAML_ANCHORS: usize = 10_000;
+/// Tokens in one YAML value that is written in brackets or braces, as estimated from its punctuation.
+pub const YAML_HELD_TOKENS: usize = 1_000_000;
 /// Errors, and warnings, that one load reports.
 pub const DIAGNOSTICS: usize = 10_000;

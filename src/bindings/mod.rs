@@ -202,6 +202,7 @@ pub struct Bindings {
     /// A file could not be read, so any leaf may have been in it.
     incomplete: bool,
     given: Vec<String>,
+    weight: yaml::Weight,
 }
 
 impl Bindings {
@@ -226,7 +227,8 @@ impl Bindings {
     fn file(&mut self, files: &mut Includes, reference: &str, from: Option<&Place>, diagnostics: &mut Diagnostics) {
         let outcome = files.enter(reference, from).and_then(|source| {
             let Some(source) = source else { return Ok(()) };
-            let outcome = Yaml::parse(&source).and_then(|yaml| self.document(files, &yaml, diagnostics));
+            let outcome =
+                Yaml::parse_after(&source, &mut self.weight).and_then(|yaml| self.document(files, &yaml, diagnostics));
             files.leave();
             outcome
         });
@@ -245,7 +247,9 @@ impl Bindings {
         }
         yaml.check_keys(&KEYS, diagnostics);
         for item in yaml.get("include").map_or(&[][..], Yaml::items) {
-            self.file(files, item.text()?, Some(&item.place()), diagnostics);
+            if !diagnostics.is_full() {
+                self.file(files, item.text()?, Some(&item.place()), diagnostics);
+            }
         }
         for item in yaml.get("given").map_or(&[][..], Yaml::items) {
             self.given.extend(diagnostics.keep(item.text()).map(str::to_owned));

@@ -1,12 +1,13 @@
 //! YAML as a tree that remembers positions, so that every mistake in a file can be reported at once.
 
+mod parse;
+
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle};
+pub(crate) use parse::Weight;
 
 use super::{Diagnostic, Diagnostics, Includes, Place, Source, one_of, quoted};
-use crate::{Value, limits};
+use crate::Value;
 
 /// A value in a YAML file.
 #[derive(Clone, Debug)]
@@ -14,7 +15,8 @@ pub struct Yaml {
     /// What it is.
     pub kind: Kind,
     source: Arc<Source>,
-    start: Marker,
+    /// A byte offset.
+    start: usize,
 }
 
 /// The shapes of a YAML value.
@@ -44,82 +46,17 @@ impl Yaml {
 
     /// Parses one document.
     pub fn parse(source: &Arc<Source>) -> Result<Self, Diagnostic> {
-        let at = |start, kind| Self { kind, source: source.clone(), start };
-        let mut anchors: HashMap<usize, (Self, usize, usize)> = HashMap::default();
-        let mut open: Vec<Open> = Vec::new();
-        let (mut root, mut values) = (None, 0);
-        for event in Parser::new_from_str(&source.text) {
-            let (event, span) = event.map_err(|error| {
-                let help = "indent with spaces, and quote text that starts with `{`, `!` or `*`, or holds `: `";
-                at(*error.marker(), Kind::Null).error("malformed-yaml", error.info()).help(help)
-            })?;
-            let here = |kind| at(span.start, kind);
-            let (value, anchor, first, height) = match event {
-                Event::Scalar(text, style, anchor, tag) => {
-                    if tag.is_some_and(|tag| !tag.is_yaml_core_schema()) {
-                        let message = "YAML takes text that starts with `!` for a tag";
-                        return Err(here(Kind::Null).error("malformed-yaml", message).help("put it in quotes"));
-                    }
-                    if source.is_garbled(&text) {
-                        return Err(here(Kind::Null).error("encoding", "this is not UTF-8").help("save as UTF-8"));
-                    }
-                    let plain = style == ScalarStyle::Plain;
-                    let is_null = plain && matches!(&*text, "" | "~" | "null" | "Null" | "NULL");
-                    (
-                        here(if is_null { Kind::Null } else { Kind::Scalar { text: text.into(), plain } }),
-                        anchor,
-                        values,
-                        0,
-                    )
-                }
-                Event::Alias(anchor) => {
-                    let unfinished = || here(Kind::Null).error("malformed-yaml", "an alias is inside its own anchor");
-                    let (value, size, height) = anchors.get(&anchor).ok_or_else(unfinished)?;
-                    values += size;
-                    (value.clone(), 0, values, *height)
-                }
-                Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                    open.push(Open { start: span.start, anchor, first: values, height: 0, items: Vec::new() });
-                    if open.len() > limits::YAML_DEPTH {
-                        return Err(here(Kind::Null).too_big());
-                    }
-                    continue;
-                }
-                Event::SequenceEnd | Event::MappingEnd => {
-                    let Some(Open { start, anchor, first, height, items }) = open.pop() else { continue };
-                    let kind = if event == Event::MappingEnd { map(items)? } else { Kind::List(items.into()) };
-                    (at(start, kind), anchor, first, height + 1)
-                }
-                _ => continue,
-            };
-            values += 1;
-            if values > limits::YAML_VALUES || open.len() + height > limits::YAML_DEPTH {
-                return Err(value.too_big());
-            }
-            if anchor != 0 {
-                anchors.insert(anchor, (value.clone(), values - first, height));
-            }
-            if let Some(parent) = open.last_mut() {
-                parent.height = parent.height.max(height);
-                parent.items.push(value);
-            } else if !value.is_null() && root.replace(value.clone()).is_some() {
-                return Err(value.error("malformed-yaml", "a second document starts here").help("remove the `---`"));
-            }
-        }
-        Ok(root.unwrap_or_else(|| at(Marker::new(0, 1, 0), Kind::Null)))
+        parse::document(source, &mut Weight::default())
     }
 
-    fn too_big(&self) -> Diagnostic {
-        let (values, depth) = (limits::YAML_VALUES, limits::YAML_DEPTH);
-        self.error("limit", format!("the file passes the limit of {values} values or {depth} levels"))
+    /// Like [`Self::parse`], for one of several files that share the limits.
+    pub(crate) fn parse_after(source: &Arc<Source>, so_far: &mut Weight) -> Result<Self, Diagnostic> {
+        parse::document(source, so_far)
     }
 
     /// Where it is.
     pub fn place(&self) -> Place {
-        let line = self.source.line_span(self.start.line());
-        let column = self.source.text[line.clone()].char_indices().nth(self.start.col()).map_or(0, |(at, _)| at);
-        let start = line.start + column;
-        Place { source: self.source.clone(), span: start..start + self.scalar().map_or(1, str::len) }
+        Place { source: self.source.clone(), span: self.start..self.start + self.scalar().map_or(1, str::len) }
     }
 
     /// An error here.
@@ -146,7 +83,7 @@ impl Yaml {
                 let (key, value) = &entries[0];
                 let text = key.scalar()?;
                 // With a colon and `null` after it, the value starts further on.
-                (value.start.index() <= key.start.index() + text.chars().count()).then_some(text)
+                (value.start <= key.start + text.len()).then_some(text)
             }
             _ => None,
         }
@@ -231,9 +168,9 @@ impl Yaml {
             Kind::Scalar { text, plain: true } => match &**text {
                 "true" | "True" | "TRUE" => Value::Bool(true),
                 "false" | "False" | "FALSE" => Value::Bool(false),
-                ".inf" | "+.inf" => Value::Float(f64::INFINITY),
-                "-.inf" => Value::Float(f64::NEG_INFINITY),
-                ".nan" => Value::Float(f64::NAN),
+                ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Value::Float(f64::INFINITY),
+                "-.inf" | "-.Inf" | "-.INF" => Value::Float(f64::NEG_INFINITY),
+                ".nan" | ".NaN" | ".NAN" => Value::Float(f64::NAN),
                 _ => Value::literal(text.clone()),
             },
             Kind::List(items) => Value::list(items.iter().map(|item| item.to_value().unwrap_or_else(|| "".into()))),
@@ -242,33 +179,4 @@ impl Yaml {
             }
         })
     }
-}
-
-/// A collection whose end has not been reached.
-struct Open {
-    start: Marker,
-    anchor: usize,
-    first: usize,
-    height: usize,
-    items: Vec<Yaml>,
-}
-
-/// Pairs up keys and values, and applies `<<` merges.
-fn map(items: Vec<Yaml>) -> Result<Kind, Diagnostic> {
-    let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::default());
-    for pair in items.chunks_exact(2) {
-        let (key, value) = (&pair[0], &pair[1]);
-        match key.scalar().ok_or_else(|| key.expected("a name as the key"))? {
-            "<<" => merged.extend(value.items()),
-            name if seen.insert(name) => entries.push((key.clone(), value.clone())),
-            name => {
-                return Err(key.error("duplicate-key", format!("{} is given twice", quoted(name))).help("keep one"));
-            }
-        }
-    }
-    for other in merged {
-        let Kind::Map(others) = &other.kind else { return Err(other.expected("a mapping to merge")) };
-        entries.extend(others.iter().filter(|(key, _)| key.scalar().is_some_and(|name| seen.insert(name))).cloned());
-    }
-    Ok(Kind::Map(entries.into()))
 }
