@@ -14,12 +14,16 @@ pub const DEPTH: usize = 256;
 pub const NODES: usize = 1_000_000;
 /// Blackboard keys, counted once for each subtree instance that names them.
 pub const KEYS: usize = 4_000_000;
+/// Ports in all the nodes as written, given or not.
+pub const PORTS: usize = 4_000_000;
 /// Attributes on one element.
 pub const ATTRIBUTES: usize = 1024;
 /// Levels in a script's expression. Each operator of a chain such as `a + b + c` is a level.
 pub const SCRIPT_DEPTH: usize = 256;
 /// Bytes in one script.
 pub const SCRIPT_BYTES: usize = 1 << 20;
+/// Tokens in all the scripts of a tree file.
+pub const SCRIPT_TOKENS: usize = 3_000_000;
 /// Bytes in a text that a script builds.
 pub const TEXT_BYTES: usize = 16 << 20;
 /// Levels in a YAML document.

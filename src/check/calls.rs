@@ -11,20 +11,38 @@ use crate::xml::{self, Document};
 #[derive(Clone, Copy, Default)]
 struct Size {
     nodes: usize,
-    keys: usize,
     depth: usize,
 }
 
-/// The trees, each after those that it calls. `None` if one is in a cycle or past a limit.
-pub(super) fn order(program: &Program, scopes: &Scopes, diagnostics: &mut Diagnostics) -> Option<Vec<usize>> {
+/// The trees, each after those that it calls. `None` if one is in a cycle, and an error if one is past a limit.
+pub(super) fn order(
+    program: &Program,
+    scopes: &Scopes,
+    diagnostics: &mut Diagnostics,
+) -> Result<Option<Vec<usize>>, Diagnostic> {
     let count = program.document.trees.len();
     let mut walk =
         Walk { program, scopes, sizes: vec![None; count], open: Vec::new(), order: Vec::new(), cyclic: false };
     for tree in 0..count {
-        let outcome = walk.measure(tree, diagnostics);
-        diagnostics.keep(outcome)?;
+        walk.measure(tree, diagnostics)?;
     }
-    (!walk.cyclic).then_some(walk.order)
+    Ok((!walk.cyclic).then_some(walk.order))
+}
+
+/// Refuses a tree that would have too many keys with its subtrees expanded.
+pub(super) fn check_key_count(program: &Program, scopes: &Scopes, order: &[usize]) -> Result<(), Diagnostic> {
+    let mut keys = vec![0; order.len()];
+    for &tree in order {
+        let definition = &program.document.trees[tree];
+        let first = scopes.calls.partition_point(|call| call.element < definition.elements.start);
+        let calls = scopes.calls[first..].iter().take_while(|call| call.element < definition.elements.end);
+        keys[tree] = scopes.trees[tree].0.len() + calls.filter_map(|call| Some(keys[call.tree?])).sum::<usize>();
+        if keys[tree] > limits::KEYS {
+            let message = format!("the tree passes the limit of {} keys, with subtrees expanded", limits::KEYS);
+            return Err(program.document.place(definition.at).error("limit", message));
+        }
+    }
+    Ok(())
 }
 
 struct Walk<'a> {
@@ -43,7 +61,7 @@ impl Walk<'_> {
         }
         let program = self.program;
         let elements = program.document.trees[tree].elements.clone();
-        let mut size = Size { nodes: elements.len(), keys: self.scopes.trees[tree].0.len(), depth: 0 };
+        let mut size = Size { nodes: elements.len(), depth: 0 };
         let mut ends: Vec<u32> = Vec::new();
         self.open.push(tree);
         for element in elements {
@@ -51,17 +69,12 @@ impl Walk<'_> {
             ends.push(program.element(element).end);
             let inner = self.called_size(element, diagnostics)?;
             size.nodes += inner.nodes;
-            size.keys += inner.keys;
             size.depth = size.depth.max(ends.len() + inner.depth);
             if size.nodes > limits::NODES {
                 return Err(xml::too_many_nodes(&program.place(element)));
             }
             if size.depth > limits::DEPTH {
                 return Err(xml::too_deep(&program.place(element)));
-            }
-            if size.keys > limits::KEYS {
-                let message = format!("the tree passes the limit of {} keys, with subtrees expanded", limits::KEYS);
-                return Err(program.place(element).error("limit", message));
             }
         }
         self.open.pop();

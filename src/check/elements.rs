@@ -6,31 +6,13 @@ use foldhash::HashMap;
 
 use super::keys::Scope;
 use super::ports::PortChecker;
+use super::remaps::{self, Call};
 use super::{NONE, Plan, Program};
-use crate::Value;
 use crate::input::{Diagnostics, did_you_mean, one_of, quoted};
+use crate::limits;
 use crate::registry::{Kind, NodeType, Registry};
 use crate::tree::Op;
 use crate::xml::{Symbol, Tag};
-
-/// What a subtree's key is connected to.
-pub(super) enum Remap {
-    Key(Symbol),
-    Literal(Value),
-}
-
-/// A `<SubTree>`.
-#[derive(Default)]
-pub(super) struct Call {
-    pub element: u32,
-    /// `None` if there is no such tree.
-    pub tree: Option<usize>,
-    pub remaps: HashMap<Symbol, Remap>,
-    /// Keys that are not remapped are the caller's, unless they are private.
-    pub autoremap: bool,
-    /// Every key is the caller's.
-    pub shared: bool,
-}
 
 /// The keys and calls of every tree.
 #[derive(Default)]
@@ -39,6 +21,8 @@ pub(super) struct Scopes {
     pub trees: Vec<Scope>,
     pub calls: Vec<Call>,
     pub by_id: HashMap<Symbol, usize>,
+    /// By tree's ID: the ports that its model gives a default.
+    pub defaults: HashMap<Symbol, remaps::Remaps>,
     /// Every use of a key is recorded.
     pub understood: bool,
 }
@@ -47,11 +31,12 @@ pub(super) struct Scopes {
 const SUBTREE: u32 = 0;
 const UNKNOWN: u32 = 1;
 
-pub(super) fn check(program: &mut Program, registry: &Registry, diagnostics: &mut Diagnostics) -> Scopes {
-    let mut scopes = Scopes { understood: true, ..Scopes::default() };
+/// Finds each element's type, and the tree that each subtree calls.
+pub(super) fn resolve(program: &mut Program, registry: &Registry, diagnostics: &mut Diagnostics) -> Scopes {
+    let mut scopes = Scopes::default();
     for (index, tree) in program.document.trees.iter().enumerate() {
         let first = *scopes.by_id.entry(tree.id).or_insert(index);
-        if first != index {
+        if first != index && !diagnostics.is_full() {
             let document = &program.document;
             let (id, other) = (quoted(&document.symbols[tree.id]), document.place(document.trees[first].at));
             let message = format!("the tree {id} is already defined at {}:{}", other.source.name, other.line());
@@ -64,27 +49,51 @@ pub(super) fn check(program: &mut Program, registry: &Registry, diagnostics: &mu
     program.plans.reserve(program.document.elements.len());
     let mut types =
         Types { registry, by_symbol: vec![NONE; program.document.symbols.len()], suggestions: HashMap::default() };
+    for tree in 0..program.document.trees.len() {
+        for element in program.document.trees[tree].elements.clone() {
+            let node_type = types.resolve(program, &scopes, (tree, element), diagnostics);
+            let mut plan = Plan { node_type, first_port: 0, hooks: NONE, detail: NONE };
+            if node_type == SUBTREE {
+                plan.detail = scopes.calls.len() as u32;
+                let tree = called_tree(program, &scopes, element, diagnostics);
+                scopes.calls.push(Call { element, tree, ..Call::default() });
+            }
+            program.plans.push(plan);
+        }
+    }
+    scopes
+}
+
+/// Compiles each element's ports and scripts. `None` if they pass a limit.
+pub(super) fn compile(program: &mut Program, scopes: &mut Scopes, diagnostics: &mut Diagnostics) -> Option<()> {
+    scopes.defaults = remaps::defaults(&mut program.document);
     let mut ports = PortChecker::default();
     for tree in 0..program.document.trees.len() {
         ports.begin_tree();
         for element in program.document.trees[tree].elements.clone() {
-            let children = program.document.children(element).count();
-            let node_type = types.resolve(program, &scopes, (tree, element), children, diagnostics);
-            let mut plan = Plan { node_type, first_port: program.ports.len() as u32, hooks: NONE, detail: NONE };
-            if node_type == SUBTREE {
-                plan.detail = scopes.calls.len() as u32;
-                let call = ports.call(program, element, &mut plan, diagnostics);
-                scopes.calls.push(Call { tree: called_tree(program, &scopes, element, diagnostics), ..call });
+            let mut plan = Plan { first_port: program.ports.len() as u32, ..program.plans[element as usize] };
+            if plan.node_type == SUBTREE {
+                let defaults = scopes.defaults.get(&program.element(element).id);
+                ports.call(program, &mut scopes.calls[plan.detail as usize], defaults, &mut plan, diagnostics);
             } else {
-                ports.node(program, element, children, &mut plan, diagnostics);
+                ports.node(program, element, &mut plan, diagnostics);
             }
-            program.plans.push(plan);
+            program.plans[element as usize] = plan;
+            let message = if program.ports.len() > limits::PORTS {
+                format!("the nodes pass the limit of {} ports in all", limits::PORTS)
+            } else if ports.script_tokens > limits::SCRIPT_TOKENS {
+                format!("the scripts pass the limit of {} tokens in all", limits::SCRIPT_TOKENS)
+            } else {
+                continue;
+            };
+            diagnostics.push(program.place(element).error("limit", message));
+            return None;
         }
         scopes.trees.push(std::mem::take(&mut ports.scope));
     }
     scopes.understood = !ports.confused;
-    missing_subtree_ports(program, &scopes, diagnostics);
-    scopes
+    remaps::check_missing(program, scopes, diagnostics);
+    Some(())
 }
 
 struct Types<'a> {
@@ -110,9 +119,9 @@ impl Types<'_> {
         program: &mut Program,
         scopes: &Scopes,
         (tree, element): (usize, u32),
-        children: usize,
         diagnostics: &mut Diagnostics,
     ) -> u32 {
+        let children = program.document.children(element).count();
         let &crate::xml::Element { id, tag, bare_keys, .. } = program.element(element);
         let mut index = if tag == Tag::SubTree { SUBTREE } else { self.lookup(program, id) };
         if index == UNKNOWN {
@@ -182,23 +191,4 @@ fn called_tree(program: &Program, scopes: &Scopes, element: u32, diagnostics: &m
         diagnostics.push(error.help("define it, or `<include>` its file").maybe_help(help));
     }
     found
-}
-
-/// A model can be stale, so a port without a default is missing only if the tree really needs it.
-fn missing_subtree_ports(program: &Program, scopes: &Scopes, diagnostics: &mut Diagnostics) {
-    let document = &program.document;
-    for call in scopes.calls.iter().filter(|call| !call.autoremap && !call.shared) {
-        let id = program.element(call.element).id;
-        let (Some(tree), Some(model)) = (call.tree, document.tree_models.get(&id)) else { continue };
-        for (name, port) in model {
-            let is_missing =
-                port.default.is_none() && !call.remaps.contains_key(name) && scopes.trees[tree].needs(*name);
-            if is_missing && !diagnostics.is_full() {
-                let (id, name) = (quoted(&document.symbols[id]), &document.symbols[*name]);
-                let error =
-                    program.place(call.element).error("missing-port", format!("{id} needs the port {}", quoted(name)));
-                diagnostics.push(error.help(format!("add `{name}=\"...\"`")));
-            }
-        }
-    }
 }

@@ -4,8 +4,9 @@ use foldhash::HashMap;
 
 use super::Program;
 use super::calls::called_by;
-use super::elements::{Call, Remap, Scopes};
+use super::elements::Scopes;
 use super::keys::{Use, Uses};
+use super::remaps::{Call, Remap, Remaps};
 use crate::Value;
 use crate::xml::Symbol;
 
@@ -46,7 +47,8 @@ pub(crate) struct Layout {
 pub(super) fn expand(program: &mut Program, scopes: &Scopes, given: &[String]) -> Vec<Uses> {
     let symbols = &mut program.document.symbols;
     let mut outside: Vec<Symbol> = given.iter().map(|key| symbols.intern(key)).collect();
-    let remapped = scopes.calls.iter().flat_map(|call| call.remaps.values());
+    let remapped =
+        scopes.calls.iter().map(|call| &call.remaps).chain(scopes.defaults.values()).flat_map(Remaps::values);
     let remapped = remapped.filter_map(|remap| if let Remap::Key(key) = remap { Some(key) } else { None });
     let mut rooted = HashMap::default();
     for &key in scopes.trees.iter().flat_map(|scope| scope.0.keys()).chain(remapped) {
@@ -58,7 +60,7 @@ pub(super) fn expand(program: &mut Program, scopes: &Scopes, given: &[String]) -
     let main_model = program.document.tree_models.get(&program.document.trees[program.main].id);
     outside.extend(main_model.into_iter().flat_map(|model| model.keys()));
 
-    let instances = vec![Instance { call: None, node: NONE, own: HashMap::default() }];
+    let instances = vec![Instance { call: None, defaults: None, node: NONE, own: HashMap::default() }];
     let mut expander = Expander { program, scopes, rooted, instances, layout: Layout::default(), uses: Vec::new() };
     expander.tree(program.main, NONE);
     for key in outside {
@@ -75,6 +77,7 @@ pub(super) fn expand(program: &mut Program, scopes: &Scopes, given: &[String]) -
 /// A tree that is being expanded.
 struct Instance<'a> {
     call: Option<&'a Call>,
+    defaults: Option<&'a Remaps>,
     node: u32,
     own: HashMap<Symbol, u32>,
 }
@@ -110,7 +113,8 @@ impl Expander<'_> {
         self.layout.nodes.push(Placed { element, parent, end: 0, frame });
         if let Some(tree) = called_by(program, self.scopes, element) {
             let call = &self.scopes.calls[program.plans[element as usize].detail as usize];
-            self.instances.push(Instance { call: Some(call), node: index, own: HashMap::default() });
+            let defaults = self.scopes.defaults.get(&program.element(element).id).filter(|_| !call.autoremap);
+            self.instances.push(Instance { call: Some(call), defaults, node: index, own: HashMap::default() });
             self.tree(tree, index);
             self.instances.pop();
         }
@@ -125,8 +129,8 @@ impl Expander<'_> {
             if let Some(&plain) = self.rooted.get(&key) {
                 (level, key) = (0, plain);
             }
-            let Some(call) = self.instances[level].call else { break };
-            match call.remaps.get(&key) {
+            let Instance { call: Some(call), defaults, .. } = self.instances[level] else { break };
+            match call.remaps.get(&key).or_else(|| defaults?.get(&key)) {
                 _ if call.shared => {}
                 Some(Remap::Key(outer)) => key = *outer,
                 Some(Remap::Literal(value)) => {

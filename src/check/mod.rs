@@ -6,6 +6,7 @@ mod keys;
 mod layout;
 mod ports;
 mod reachability;
+mod remaps;
 mod transforms;
 
 use std::sync::Arc;
@@ -29,6 +30,10 @@ pub struct Options {
 /// The attributes that hold scripts, in the order of [`Hooks`].
 pub(crate) const HOOKS: [&str; 8] =
     ["_failureIf", "_successIf", "_skipIf", "_while", "_onSuccess", "_onFailure", "_onHalted", "_post"];
+
+/// The findings that `_allow` can accept.
+const ALLOWABLE: [&str; 5] =
+    ["masked-safety-failure", "double-inverter", "stacked-transforms", "unreachable", "unwritten-key"];
 
 /// A node's pre- and post-conditions.
 #[derive(Default)]
@@ -64,6 +69,8 @@ pub struct Program {
     pub(crate) makers: Vec<Maker>,
     pub(crate) layout: Layout,
     main: usize,
+    /// By element: which of [`ALLOWABLE`] it accepts.
+    allowed: foldhash::HashMap<u32, [bool; ALLOWABLE.len()]>,
 }
 
 impl Program {
@@ -87,8 +94,13 @@ impl Program {
         diagnostics: &mut Diagnostics,
     ) -> Option<Arc<Self>> {
         let mut program = Self { document, ..Self::default() };
-        let scopes = elements::check(&mut program, registry, diagnostics);
-        let order = calls::order(&program, &scopes, diagnostics)?;
+        let mut scopes = elements::resolve(&mut program, registry, diagnostics);
+        // A tree that is too large is refused before anything is spent on its ports.
+        let order = calls::order(&program, &scopes, diagnostics);
+        let order = diagnostics.keep(order)?;
+        elements::compile(&mut program, &mut scopes, diagnostics)?;
+        let order = order?;
+        diagnostics.keep(calls::check_key_count(&program, &scopes, &order))?;
         transforms::check_stacks(&program, diagnostics);
         reachability::check(&program, &scopes, &order, diagnostics);
         program.main = calls::main_tree(&program.document, &scopes, &options.main_tree, diagnostics)?;
@@ -136,8 +148,8 @@ impl Program {
 
     /// Whether an element accepts a finding with `_allow`.
     fn allows(&self, element: u32, code: &str) -> bool {
-        let list = self.document.attribute(self.element(element), "_allow");
-        list.is_some_and(|list| ports::allowed_codes(list).any(|allowed| allowed == code))
+        let index = || ALLOWABLE.iter().position(|known| *known == code);
+        self.allowed.get(&element).is_some_and(|allowed| index().is_some_and(|index| allowed[index]))
     }
 
     fn report(&self, at: impl IntoIterator<Item = u32>, finding: Diagnostic, diagnostics: &mut Diagnostics) {

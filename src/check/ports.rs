@@ -4,22 +4,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::elements::{Call, Remap};
 use super::keys::{Scope, ScriptKeys, Use};
-use super::{HOOKS, Hooks, NONE, Plan, Program};
+use super::remaps::{Call, Remap, Remaps};
+use super::{ALLOWABLE, HOOKS, Hooks, NONE, Plan, Program};
 use crate::Value;
 use crate::input::{Diagnostic, Diagnostics, did_you_mean, one_of, quoted, shortened};
 use crate::registry::{Direction, Implementation, NodeType, Port, PortSpec, PortType, Site};
 use crate::script::Script;
 use crate::xml::{At, Attribute, Symbol, key_in};
-
-/// The findings that `_allow` can accept.
-const ALLOWABLE: [&str; 5] =
-    ["masked-safety-failure", "double-inverter", "stacked-transforms", "unreachable", "unwritten-key"];
-
-pub(super) fn allowed_codes(list: &str) -> impl Iterator<Item = &str> {
-    list.split([',', ';', ' ']).filter(|code| !code.is_empty())
-}
 
 /// Compiles the elements of one tree after another.
 #[derive(Default)]
@@ -27,6 +19,7 @@ pub(super) struct PortChecker {
     pub scope: Scope,
     /// A script or a port could not be read.
     pub confused: bool,
+    pub script_tokens: usize,
     scripts: HashMap<Symbol, Arc<Script>>,
     /// The element at hand, and its ports' names and attributes.
     element: u32,
@@ -59,14 +52,7 @@ impl PortChecker {
     }
 
     /// Compiles any node but a subtree.
-    pub fn node(
-        &mut self,
-        program: &mut Program,
-        element: u32,
-        children: usize,
-        plan: &mut Plan,
-        diagnostics: &mut Diagnostics,
-    ) {
+    pub fn node(&mut self, program: &mut Program, element: u32, plan: &mut Plan, diagnostics: &mut Diagnostics) {
         let declared = &program.types[plan.node_type as usize];
         if declared.ports.is_empty()
             && program.element(element).attributes.is_empty()
@@ -89,6 +75,7 @@ impl PortChecker {
         self.confused |= !sound;
         let Implementation::Custom(prepare) = &node_type.implementation else { return };
         let id = &program.document.symbols[program.element(element).id];
+        let children = program.document.children(element).count();
         match prepare(&Site { id, ports: &program.ports[plan.first_port as usize..], names: &self.names, children }) {
             Ok(maker) => {
                 plan.detail = program.makers.len() as u32;
@@ -157,14 +144,19 @@ impl PortChecker {
         }
         let place = || program.document.place(self.at(program, Some(attribute)));
         if &**name == "_allow" {
-            for code in allowed_codes(value).filter(|code| !ALLOWABLE.contains(code)) {
-                let warning =
-                    place().warning("ignored", format!("{} is not a finding that can be allowed", quoted(code)));
-                diagnostics.push(warning.maybe_help(one_of(code, ALLOWABLE)));
+            let mut allowed = [false; ALLOWABLE.len()];
+            for code in value.split(|c: char| c.is_whitespace() || ",;".contains(c)).filter(|code| !code.is_empty()) {
+                if let Some(index) = ALLOWABLE.iter().position(|known| *known == code) {
+                    allowed[index] = true;
+                } else if !diagnostics.is_full_of_warnings() {
+                    let message = format!("{} is not a finding that can be allowed", quoted(code));
+                    diagnostics.push(place().warning("ignored", message).maybe_help(one_of(code, ALLOWABLE)));
+                }
             }
-        } else if !matches!(&**name, "_description" | "_uid" | "_fullpath" | "_collapsed")
+            program.allowed.insert(self.element, allowed);
+        } else if !matches!(&**name, "_description" | "_uid" | "_fullpath" | "_collapsed" | "_autoremap")
+            && !diagnostics.is_full_of_warnings()
             && let Some(help) = did_you_mean(name, HOOKS.into_iter().chain(["_allow", "_autoremap"]))
-            && &**name != "_autoremap"
         {
             diagnostics.push(place().warning("ignored", format!("{} is ignored", quoted(name))).help(help));
         }
@@ -182,7 +174,10 @@ impl PortChecker {
         let (text, site) = (program.document.symbols[code].clone(), (self.element, self.at(program, attribute)));
         let mut keys = ScriptKeys { scope: &mut self.scope, symbols: &mut program.document.symbols, site };
         match Script::compile(&text, &mut keys) {
-            Ok(script) => Ok(self.scripts.entry(code).or_insert(Arc::new(script)).clone()),
+            Ok(script) => {
+                self.script_tokens += script.tokens;
+                Ok(self.scripts.entry(code).or_insert(Arc::new(script)).clone())
+            }
             Err(why) => {
                 self.confused = true;
                 Err(self.error(program, attribute, "bad-script", format!("in the script {}: {why}", quoted(&text))))
@@ -270,13 +265,13 @@ impl PortChecker {
     pub fn call(
         &mut self,
         program: &mut Program,
-        element: u32,
+        call: &mut Call,
+        defaults: Option<&Remaps>,
         plan: &mut Plan,
         diagnostics: &mut Diagnostics,
-    ) -> Call {
-        self.element = element;
-        let &crate::xml::Element { id, bare_keys, ref attributes, .. } = program.element(element);
-        let mut call = Call { element, ..Call::default() };
+    ) {
+        self.element = call.element;
+        let &crate::xml::Element { bare_keys, ref attributes, .. } = program.element(call.element);
         let mut blanks = Vec::new();
         for index in attributes.clone() {
             let attribute = program.document.attributes[index as usize];
@@ -291,32 +286,15 @@ impl PortChecker {
                 (name, _) if !is_port_name(name) => self.reserved(program, attribute, plan, diagnostics),
                 (_, "") => blanks.push(attribute.name),
                 _ => {
-                    let remap = remap(&mut program.document.symbols, attribute.name, attribute.value, bare_keys);
+                    let remap = Remap::new(&mut program.document.symbols, attribute.name, attribute.value, bare_keys);
                     call.remaps.insert(attribute.name, remap);
                 }
             }
         }
-        let crate::xml::Document { symbols, tree_models, .. } = &mut program.document;
         if !call.autoremap {
-            for (&name, port) in tree_models.get(&id).into_iter().flatten() {
-                if let Some(default) = port.default {
-                    call.remaps.entry(name).or_insert_with(|| remap(symbols, name, default, false));
-                }
-            }
-            for name in blanks {
-                call.remaps.entry(name).or_insert_with(|| Remap::Literal("".into()));
-            }
+            blanks.retain(|name| defaults.is_none_or(|defaults| !defaults.contains_key(name)));
+            call.remaps.extend(blanks.into_iter().map(|name| (name, Remap::Literal("".into()))));
         }
-        call
-    }
-}
-
-fn remap(symbols: &mut crate::xml::Symbols, name: Symbol, value: Symbol, bare_keys: bool) -> Remap {
-    let text = symbols[value].clone();
-    match key_in(&text).or(bare_keys.then(|| text.trim())) {
-        Some("=") => Remap::Key(name),
-        Some(key) => Remap::Key(symbols.intern(key)),
-        None => Remap::Literal(Value::literal(text)),
     }
 }
 

@@ -39,7 +39,11 @@ pub(super) fn next<'a>(rest: &mut &'a str) -> Result<Token<'a>, String> {
         '0'..='9' => number(text)?,
         _ if is_name_part(first) || first == '@' => {
             let length = text.trim_start_matches('@').trim_start_matches(is_name_part).len();
-            (Token::Name(&text[..text.len() - length]), text.len() - length)
+            let name = &text[..text.len() - length];
+            if name.ends_with('@') {
+                return Err("`@` must be followed by a key".into());
+            }
+            (Token::Name(name), name.len())
         }
         _ => {
             let length = match text.as_bytes() {

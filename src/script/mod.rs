@@ -20,12 +20,14 @@ use crate::input::quoted;
 #[derive(Debug)]
 pub struct Script {
     statements: Box<[Expr]>,
+    /// A measure of the memory that it takes.
+    pub(crate) tokens: usize,
 }
 
 impl Script {
     /// Compiles one or more statements.
     pub fn compile(code: &str, resolver: &mut dyn Resolver) -> Result<Self, String> {
-        Ok(Self { statements: parser::parse(code, resolver)?.into() })
+        parser::parse(code, resolver)
     }
 
     /// Runs it for its effects.

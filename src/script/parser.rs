@@ -2,7 +2,7 @@
 
 use super::lexer::{self, Token};
 use super::operators::{Arithmetic, Comparison, Function, Unary};
-use super::{Access, Assignment, Expr, Resolver, Step, Target, Variable};
+use super::{Access, Assignment, Expr, Resolver, Script, Step, Target, Variable};
 use crate::input::{one_of, quoted};
 use crate::{Value, limits};
 
@@ -10,11 +10,11 @@ const CHOICE: u8 = 1;
 const COMPARISON: u8 = 4;
 const PREFIX: u8 = 9;
 
-pub(super) fn parse(code: &str, resolver: &mut dyn Resolver) -> Result<Vec<Expr>, String> {
+pub(super) fn parse(code: &str, resolver: &mut dyn Resolver) -> Result<Script, String> {
     if code.len() > limits::SCRIPT_BYTES {
         return Err(format!("the script is longer than the limit of {} MiB", limits::SCRIPT_BYTES >> 20));
     }
-    let mut parser = Parser { rest: code, token: Token::End, resolver, depth: 0, assignments: 0 };
+    let mut parser = Parser { rest: code, token: Token::End, resolver, depth: 0, assignments: 0, tokens: 0 };
     parser.advance()?;
     let mut statements = Vec::new();
     loop {
@@ -29,7 +29,10 @@ pub(super) fn parse(code: &str, resolver: &mut dyn Resolver) -> Result<Vec<Expr>
         }
         statements.push(statement);
     }
-    if statements.is_empty() { Err("the script is empty".into()) } else { Ok(statements) }
+    if statements.is_empty() {
+        return Err("the script is empty".into());
+    }
+    Ok(Script { statements: statements.into(), tokens: parser.tokens })
 }
 
 /// An expression and its height, which bounds the stack that evaluating or dropping it takes.
@@ -91,10 +94,12 @@ struct Parser<'a, 'r> {
     resolver: &'r mut dyn Resolver,
     depth: usize,
     assignments: usize,
+    tokens: usize,
 }
 
 impl<'a> Parser<'a, '_> {
     fn advance(&mut self) -> Result<Token<'a>, String> {
+        self.tokens += 1;
         Ok(std::mem::replace(&mut self.token, lexer::next(&mut self.rest)?))
     }
 
