@@ -104,11 +104,7 @@ pub(super) fn check_masking(program: &Program, diagnostics: &mut Diagnostics) {
 fn mask_above(leaf: NodeInfo<'_>) -> Option<NodeInfo<'_>> {
     let mut whole = Map::IDENTITY;
     std::iter::successors(leaf.parent(), |node| node.parent()).find(|node| {
-        whole = match Map::of(leaf.program, node.placed().element) {
-            Some(map) => map.over(whole),
-            None if node.children().nth(1).is_some() => Map::IDENTITY,
-            None => whole,
-        };
+        whole = Map::of(leaf.program, node.placed().element).map_or(whole, |map| map.over(whole));
         whole == Map::FORCE_SUCCESS
     })
 }
