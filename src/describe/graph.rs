@@ -49,12 +49,24 @@ fn outline(node: NodeInfo, indent: &mut String, out: &mut impl Write) -> io::Res
     Ok(())
 }
 
+/// Mermaid reads HTML and Markdown in labels, so punctuation that either could take becomes an entity.
+fn mermaid_text(line: String) -> String {
+    let may_be_list = !line.starts_with(char::is_alphabetic);
+    let (mut text, mut last) = (String::new(), ' ');
+    for c in line.chars() {
+        // Emphasis opens only at the start of a word.
+        let is_plain = if c == '_' { last.is_alphanumeric() } else { !may_be_list && ".,=/+-()".contains(c) };
+        if c.is_ascii_punctuation() && !is_plain {
+            text += &format!("#{};", u32::from(c))
+        } else {
+            text.push(c)
+        }
+        last = c;
+    }
+    text
+}
+
 fn mermaid(program: &Program, out: &mut impl Write) -> io::Result<()> {
-    // Mermaid reads HTML and Markdown in labels, so all other punctuation becomes an entity.
-    let escape = |line: String| {
-        let is_safe = |c: char| !c.is_ascii_punctuation() || "_.,=/+-()".contains(c);
-        line.chars().map(|c| if is_safe(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect::<String>()
-    };
     writeln!(out, "flowchart TD")?;
     for node in program.nodes() {
         let (open, close) = match node.kind() {
@@ -68,7 +80,7 @@ fn mermaid(program: &Program, out: &mut impl Write) -> io::Result<()> {
             out,
             "    n{}{open}\"{}\"{close}",
             node.index,
-            lines(node).map(escape).collect::<Vec<_>>().join("<br>")
+            lines(node).map(mermaid_text).collect::<Vec<_>>().join("<br>")
         )?;
         if let Some(parent) = node.parent() {
             writeln!(out, "    n{} --> n{}", parent.index, node.index)?;
