@@ -85,7 +85,9 @@ impl Diagnostic {
             let bounds = source.line_span(line);
             let start = text.floor_char_boundary(span.start.saturating_sub(CONTEXT_BYTES).max(bounds.start));
             let end = text.floor_char_boundary((span.start + 2 * CONTEXT_BYTES).min(bounds.end));
-            let excerpt = text[start..end].trim_end_matches(['\r', '\n']);
+            // The renderer replaces only the ASCII controls. The others take two bytes, as their stand-in does.
+            let is_c1 = |c: char| c.is_control() && !c.is_ascii();
+            let excerpt = text[start..end].trim_end_matches(['\r', '\n']).replace(is_c1, "¿");
             let within = |offset: usize| excerpt.floor_char_boundary(offset.saturating_sub(start));
             let mark = AnnotationKind::Primary.span(within(span.start)..within(span.end.max(span.start)));
             let snippet = Snippet::source(excerpt).line_start(line).path(name).annotation(mark);
@@ -218,7 +220,12 @@ fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Opt
     ranked.sort_by_key(|&(unlike, _)| unlike);
     let name = head(name).to_lowercase();
     let finalists = ranked.into_iter().take(FINALISTS);
-    let distances = finalists.map(|(_, it)| (strsim::osa_distance(&name, &head(it).to_lowercase()), it));
+    let distance = |other: String| {
+        let edits = strsim::osa_distance(&name, &other);
+        // `fail` is short for `failure`, though it is fewer edits from `wait`.
+        if other.starts_with(&name) && edits < name.len() { edits.min(1) } else { edits }
+    };
+    let distances = finalists.map(|(_, it)| (distance(head(it).to_lowercase()), it));
     distances.min_by_key(|&(distance, _)| distance)
 }
 
