@@ -193,6 +193,14 @@ impl Backend for WithoutRos {
     }
 }
 
+const TOP_KEYS: [&str; 3] = ["leaves", "include", "given"];
+
+/// Any path can be given, so what is not a bindings file is refused without a word of its content.
+fn not_bindings(name: &str) -> Diagnostic {
+    let error = Place::whole(name).error("not-bindings", "this is not a bindings file");
+    error.help("its leaves go under a top-level `leaves:`")
+}
+
 /// A bindings file and all that it includes.
 #[derive(Default)]
 pub struct Bindings {
@@ -227,8 +235,11 @@ impl Bindings {
     fn file(&mut self, files: &mut Includes, reference: &str, from: Option<&Place>, diagnostics: &mut Diagnostics) {
         let outcome = files.enter(reference, from).and_then(|source| {
             let Some(source) = source else { return Ok(()) };
-            let outcome =
-                Yaml::parse_after(&source, &mut self.weight).and_then(|yaml| self.document(files, &yaml, diagnostics));
+            let parsed = Yaml::parse_after(&source, &mut self.weight).map_err(|error| {
+                let may_be_ours = error.code == "limit" || TOP_KEYS.iter().any(|key| source.text.contains(key));
+                if may_be_ours { error } else { not_bindings(&source.name) }
+            });
+            let outcome = parsed.and_then(|yaml| self.document(files, &yaml, diagnostics));
             files.leave();
             outcome
         });
@@ -236,16 +247,13 @@ impl Bindings {
     }
 
     fn document(&mut self, files: &mut Includes, yaml: &Yaml, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
-        const KEYS: [&str; 3] = ["leaves", "include", "given"];
-        // Any path can be given, so what is not a bindings file is refused without a word of its content.
-        let is_ours = |(key, _): &(Yaml, Yaml)| key.scalar().and_then(|key| did_you_mean(key, KEYS)).is_some();
+        let is_ours = |(key, _): &(Yaml, Yaml)| key.scalar().and_then(|key| did_you_mean(key, TOP_KEYS)).is_some();
         if !yaml.is_null()
             && !matches!(&yaml.kind, Shape::Map(entries) if entries.is_empty() || entries.iter().any(is_ours))
         {
-            let error = Place::whole(&yaml.place().source.name).error("not-bindings", "this is not a bindings file");
-            return Err(error.help("its leaves go under a top-level `leaves:`"));
+            return Err(not_bindings(&yaml.place().source.name));
         }
-        yaml.check_keys(&KEYS, diagnostics);
+        yaml.check_keys(&TOP_KEYS, diagnostics);
         for item in yaml.get("include").map_or(&[][..], Yaml::items) {
             if !diagnostics.is_full() {
                 self.file(files, item.text()?, Some(&item.place()), diagnostics);
