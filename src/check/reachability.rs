@@ -28,6 +28,8 @@ enum Rule {
     Branch,
     Precondition,
     Switch,
+    /// It is skipped only if a child is.
+    NeverSkips,
     Other,
 }
 
@@ -43,6 +45,8 @@ fn rule(id: &str) -> Rule {
         "KeepRunningUntilFailure" => Rule::UntilFailure,
         "IfThenElse" | "WhileDoElse" => Rule::Branch,
         "Precondition" => Rule::Precondition,
+        "Timeout" | "Delay" | "Parallel" | "ParallelAll" | "TryCatch" => Rule::NeverSkips,
+        "PipelineSequence" | "RecoveryNode" | "RoundRobin" | "RateController" => Rule::NeverSkips,
         _ if id.starts_with("Switch") => Rule::Switch,
         _ => Rule::Other,
     }
@@ -94,7 +98,9 @@ impl Analysis<'_> {
             (Rule::Script, _) => constant().map_or(SUCCESS | FAILURE, |answer| if answer { SUCCESS } else { FAILURE }),
             (_, None) => {
                 let tree = called_by(program, self.scopes, element).map(|tree| &program.document.trees[tree]);
-                tree.and_then(|tree| tree.elements.clone().next()).map_or(ANY, |root| self.ends[root as usize])
+                // A leaf is taken to be skipped only by its pre-conditions, as a bound one is.
+                let root = tree.and_then(|tree| tree.elements.clone().next());
+                root.map_or(SUCCESS | FAILURE, |root| self.ends[root as usize])
             }
             (Rule::Series(onward), _) => self.series(element, onward),
             (Rule::Loop(again), Some(child)) => match port(0).literal() {
@@ -132,6 +138,10 @@ impl Analysis<'_> {
                 }
                 ANY
             }
+            (Rule::NeverSkips, _) => program
+                .document
+                .children(element)
+                .fold(SUCCESS | FAILURE, |ends, child| ends | self.ends[child as usize]),
             (Rule::Other, Some(child)) => Map::of(program, element).map_or(ANY, |map| {
                 let inner = self.ends[child as usize];
                 let image = |end, succeeds| {
