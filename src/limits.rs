@@ -8,7 +8,9 @@ pub const TOTAL_BYTES: usize = 32 << 20;
 pub const FILES: usize = 4096;
 /// Includes in one load, counting those of a file that has been read already.
 pub const INCLUDES: usize = 65_536;
-/// Levels of nodes, counted through subtrees; also levels of includes.
+/// Levels of includes.
+pub const INCLUDE_DEPTH: usize = 32;
+/// Levels of nodes, counted through subtrees.
 pub const DEPTH: usize = 256;
 /// Nodes, after subtrees expand.
 pub const NODES: usize = 1_000_000;

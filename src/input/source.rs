@@ -156,8 +156,9 @@ impl Includes {
         if !self.seen.insert(identity.clone()) {
             return Ok(None);
         }
-        if self.open.len() >= limits::DEPTH || self.seen.len() > limits::FILES {
-            let message = format!("includes pass the limit of {} files or {} levels", limits::FILES, limits::DEPTH);
+        if self.open.len() >= limits::INCLUDE_DEPTH || self.seen.len() > limits::FILES {
+            let message =
+                format!("includes pass the limit of {} files or {} levels", limits::FILES, limits::INCLUDE_DEPTH);
             return Err(place.error("limit", message));
         }
         self.bytes += fs::metadata(&path).map_err(unreadable)?.len().min(limits::FILE_BYTES as u64) as usize;
