@@ -155,6 +155,7 @@ impl Life {
     /// Takes in an event.
     pub fn handle(&mut self, event: Event, now: Duration) {
         self.cancel_unanswered &= !matches!(event, Event::Cancelling | Event::CancelRefused | Event::CancelMissed);
+        self.verdict.take_if(|_| event == Event::Halt);
         match (self.stage, event) {
             (Stage::Over, _) => {}
             (_, Event::Result(terminal)) => self.finish(Verdict::Ended(terminal)),
@@ -195,6 +196,7 @@ impl Life {
             // A cancel that came before the server knew the goal did nothing.
             self.keep_cancelling(if event == Event::Running { now } else { now + CANCEL_GAP });
         }
+        self.doubted &= event != Event::Running;
         self.refused = (self.refused || event == Event::CancelRefused) && event != Event::Cancelling;
         if event == Event::Cancelling {
             self.cancel = Retry::default();

@@ -3,7 +3,7 @@
 /// Bytes in one tree, bindings or scenario file.
 pub const FILE_BYTES: usize = 16 << 20;
 /// Bytes in a file together with all that it includes.
-pub const TOTAL_BYTES: usize = 32 << 20;
+pub const TOTAL_BYTES: usize = 20 << 20;
 /// Files in one load.
 pub const FILES: usize = 4096;
 /// Includes in one load, counting those of a file that has been read already.
@@ -15,7 +15,7 @@ pub const DEPTH: usize = 256;
 /// Nodes, after subtrees expand.
 pub const NODES: usize = 1_000_000;
 /// Blackboard keys, counted once for each subtree instance that names them.
-pub const KEYS: usize = 4_000_000;
+pub const KEYS: usize = 2_000_000;
 /// Ports in all the nodes as written, given or not.
 pub const PORTS: usize = 4_000_000;
 /// Attributes on one element.
@@ -25,7 +25,7 @@ pub const SCRIPT_DEPTH: usize = 256;
 /// Bytes in one script.
 pub const SCRIPT_BYTES: usize = 1 << 20;
 /// Tokens in all the scripts of a tree file.
-pub const SCRIPT_TOKENS: usize = 3_000_000;
+pub const SCRIPT_TOKENS: usize = 1_500_000;
 /// Bytes in a text that a script builds.
 pub const TEXT_BYTES: usize = 16 << 20;
 /// Levels in a YAML document.

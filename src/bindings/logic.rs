@@ -112,6 +112,12 @@ struct Output {
     value: Option<Expression>,
 }
 
+struct Outcome {
+    status: Status,
+    when: Option<Expression>,
+    outputs: Vec<Output>,
+}
+
 /// All that a leaf does besides talking to ROS.
 pub struct Logic {
     /// The ROS name.
@@ -130,7 +136,7 @@ pub struct Logic {
     pub qos: Qos,
     outputs: Vec<Output>,
     /// By [`Ending`].
-    endings: [(Status, Vec<Output>); 7],
+    endings: [Outcome; 7],
     limits: [Option<Seconds>; 6],
     if_unset: Vec<Option<Value>>,
     required: Vec<usize>,
@@ -158,7 +164,7 @@ impl Logic {
                 && !binding.safety_critical,
             qos: reader.qos(),
             outputs: reader.outputs(yaml, roots),
-            endings: std::array::from_fn(|_| (Status::Failure, Vec::new())),
+            endings: std::array::from_fn(|_| Outcome { status: Status::Failure, when: None, outputs: Vec::new() }),
             limits: LIMITS.map(|(key, _)| reader.read(key, read_seconds)),
             if_unset: binding.if_unset.clone(),
             required: (0..ports.len())
@@ -166,8 +172,8 @@ impl Logic {
                 .collect(),
         };
         let unknown = [("wait", Status::Running), ("failure", Status::Failure), ("success", Status::Success)];
-        logic.endings[Ending::Succeeded as usize].0 = Status::Success;
-        logic.endings[Ending::Unknown as usize].0 =
+        logic.endings[Ending::Succeeded as usize].status = Status::Success;
+        logic.endings[Ending::Unknown as usize].status =
             reader.read("when_unknown", |_, it| it.choice(&unknown)).unwrap_or(Status::Running);
         reader.endings(interface, &mut logic);
         logic
@@ -262,9 +268,14 @@ impl Logic {
         }
     }
 
+    /// What must be true for an ending to give SUCCESS.
+    pub fn conditions_of(&self, ending: Ending) -> impl Iterator<Item = &Expression> {
+        self.when.iter().filter(move |_| ending == Ending::Succeeded).chain(&self.endings[ending as usize].when)
+    }
+
     /// The status that an ending gives.
     pub fn status_of(&self, ending: Ending) -> Status {
-        self.endings[ending as usize].0
+        self.endings[ending as usize].status
     }
 
     /// Writes an ending's own outputs, and gives its status.
@@ -274,7 +285,7 @@ impl Logic {
         context: &mut Context,
         messages: Option<&dyn MessageValues>,
     ) -> Result<Status, Fault> {
-        let (status, outputs) = &self.endings[ending as usize];
+        let Outcome { status, outputs, .. } = &self.endings[ending as usize];
         outputs.iter().try_for_each(|output| self.write(output, context, messages))?;
         Ok(*status)
     }
@@ -385,7 +396,7 @@ impl<'a> Reader<'a> {
     }
 
     fn endings(&mut self, interface: Interface, logic: &mut Logic) {
-        let Some(outcomes) = self.yaml.get("outcomes") else { return };
+        let Some(outcomes) = self.yaml.get("outcomes").filter(|_| !interface.roots().is_empty()) else { return };
         let endings = Ending::of(interface);
         outcomes.check_keys(&endings.iter().map(|ending| ending.name()).collect::<Vec<_>>(), self.diagnostics);
         for &ending in endings {
@@ -393,13 +404,19 @@ impl<'a> Reader<'a> {
             let has_status = !matches!(ending, Ending::Halted | Ending::Unknown);
             let is_short = yaml.scalar().is_some() && has_status;
             if !is_short {
-                yaml.check_keys(if has_status { &["status", "outputs"] } else { &["outputs"] }, self.diagnostics);
+                yaml.check_keys(
+                    if has_status { &["status", "when", "outputs"] } else { &["outputs"] },
+                    self.diagnostics,
+                );
             }
             let status = if is_short { Some(yaml) } else { yaml.get("status").filter(|_| has_status) };
             let choices = [("success", Status::Success), ("failure", Status::Failure)];
-            let (old, outputs) = &mut logic.endings[ending as usize];
-            *old = status.and_then(|status| self.diagnostics.keep(status.choice(&choices))).unwrap_or(*old);
-            *outputs = self.outputs(yaml, interface.roots().get(..1).unwrap_or_default());
+            let (outcome, answer) = (&mut logic.endings[ending as usize], &interface.roots()[..1]);
+            outcome.when = yaml.get("when").and_then(|when| self.diagnostics.keep(self.compiler.setting(when, answer)));
+            let implied = if outcome.when.is_some() { Status::Success } else { outcome.status };
+            outcome.status =
+                status.and_then(|status| self.diagnostics.keep(status.choice(&choices))).unwrap_or(implied);
+            outcome.outputs = self.outputs(yaml, answer);
         }
     }
 }

@@ -156,8 +156,14 @@ impl Comparison {
 }
 
 fn contains(whole: &Value, part: &Value) -> Result<bool, Error> {
-    if let (Value::Text(whole), Some(part)) = (whole, part.text()) {
-        return Ok(whole.contains(part));
+    match (whole.text(), part) {
+        (Some(whole), Value::Text(part)) => return Ok(whole.contains(&**part)),
+        // A number is looked for in a list typed as text, so that 10 is not found in `100;104`.
+        (Some(text), _) => {
+            let items = text.trim().trim_matches(['[', ']']).split([';', ',']).filter(|item| !item.trim().is_empty());
+            return contains(&Value::list(items.map(Value::from)), part);
+        }
+        (None, _) => {}
     }
     let list = whole.as_list().ok_or_else(|| whole.is_not("a list"))?;
     for index in 0..list.len() {

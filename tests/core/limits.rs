@@ -33,7 +33,7 @@ fn a_tree_past_a_limit_is_refused_by_name() {
         (nested("<Sequence>", "<A/>", "</Sequence>", limits::DEPTH), "256 levels"),
         ("<Inverter>".repeat(100_000), "256 levels"),
         (format!("<root>{}", "<Note>".repeat(100_000)), "256 levels"),
-        (chain(13, 2, &keys(1000)), "4000000 keys"),
+        (chain(13, 2, &keys(1000)), "2000000 keys"),
         (keys(limits::ATTRIBUTES + 1), "1024 attributes"),
         (format!("<A/>{}", " ".repeat(limits::FILE_BYTES)), "16 MiB"),
     ] {
@@ -47,7 +47,7 @@ fn ports_and_scripts_have_a_limit_in_all() {
         format!("leaves: {{A: {{when: true, ports: {{{}}}}}}}", numbered(1000, |it| format!("p{it}: true,")));
     assert_only(&check(&format!("<Sequence>{}</Sequence>", "<A/>".repeat(5000)), &bindings), "limit", "4000000 ports");
     let scripts = numbered(4, |index| format!("<Script code='{index}{}'/>", ";".repeat(1_000_000)));
-    assert_only(&check(&format!("<Sequence>{scripts}</Sequence>"), ""), "limit", "3000000 tokens");
+    assert_only(&check(&format!("<Sequence>{scripts}</Sequence>"), ""), "limit", "1500000 tokens");
 }
 
 #[test]

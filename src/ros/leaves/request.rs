@@ -152,16 +152,13 @@ impl Request {
         let received = answer.as_ref().map(|answer| fields.of(answer));
         let received = received.as_ref().map(|received| received as &dyn MessageValues);
         // `when` comes first, since an output may overwrite a port that it reads.
-        let unmet = match (&logic.when, received) {
-            (Some(when), Some(received)) if ending == Ending::Succeeded => {
-                match when.test(logic.scope(context).with(received)) {
-                    Ok(met) => (!met).then(|| format!("`{}` is false", when.text)),
-                    Err(error) if error.is_no_data() => Some(format!("`{}` has no answer: {error}", when.text)),
-                    Err(error) => return Err(format!("in `{}`: {error}", when.text).into()),
-                }
-            }
-            _ => None,
-        };
+        let scope = received.map_or(logic.scope(context), |received| logic.scope(context).with(received));
+        let unmet = logic.conditions_of(ending).find_map(|when| match when.test(scope) {
+            Ok(met) => (!met).then(|| Ok(format!("`{}` is false", when.text))),
+            Err(error) if error.is_no_data() => Some(Ok(format!("`{}` has no answer: {error}", when.text))),
+            Err(error) => Some(Err(format!("in `{}`: {error}", when.text))),
+        });
+        let unmet = unmet.transpose()?;
         if received.is_some() {
             logic.write_outputs(context, ANSWER, received)?
         } else {
@@ -172,8 +169,9 @@ impl Request {
             context.explain_text(&reason);
             return Ok(status);
         }
-        let reason =
-            unmet.unwrap_or(if reason.is_empty() { "its `outcomes` make this a failure".into() } else { reason });
+        if reason.is_empty() {
+            reason = unmet.unwrap_or("its `outcomes` make this a failure".into());
+        }
         Ok(context.fail(&(reason + &answer.map(|answer| self.details(&answer)).unwrap_or_default())))
     }
 
