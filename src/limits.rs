@@ -18,6 +18,8 @@ pub const NODES: usize = 1_000_000;
 pub const KEYS: usize = 2_000_000;
 /// Ports in all the nodes as written, given or not.
 pub const PORTS: usize = 4_000_000;
+/// Different IDs, attribute names and attribute values in a tree file and its includes.
+pub const TEXTS: usize = 1_000_000;
 /// Attributes on one element.
 pub const ATTRIBUTES: usize = 1024;
 /// Levels in a script's expression. Each operator of a chain such as `a + b + c` is a level.

@@ -4,7 +4,6 @@
 
 use std::cell::Cell;
 use std::collections::HashMap;
-use std::hash::Hash;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use std::sync::{Arc, Mutex, Weak};
@@ -55,28 +54,40 @@ impl Wake for Signal {
     }
 }
 
+/// An endpoint's full name, type and quality of service.
+type Key = (String, &'static str, Qos);
+
 /// The endpoints of one kind that are in use.
-pub struct Pool<K, T> {
-    open: Mutex<HashMap<K, Weak<T>>>,
+pub struct Pool<T> {
+    open: Mutex<HashMap<Key, Weak<T>>>,
     /// Held while one is made, which is slow, so that `open` never is.
     making: Mutex<()>,
 }
 
-impl<K, T> Default for Pool<K, T> {
+impl<T> Default for Pool<T> {
     fn default() -> Self {
         Self { open: Mutex::default(), making: Mutex::default() }
     }
 }
 
-impl<K: Eq + Hash, T> Pool<K, T> {
-    fn get_or(&self, key: K, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+impl<T> Pool<T> {
+    fn get_or(&self, key: Key, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let _making = self.making.held();
         let found = self.open.held().get(&key).and_then(Weak::upgrade);
         found.map(Ok).unwrap_or_else(|| {
-            let made = Arc::new(make()?);
+            let made = Arc::new(make().map_err(|why| self.clash(&key).unwrap_or(why))?);
             self.open.held().insert(key, Arc::downgrade(&made));
             Ok(made)
         })
+    }
+
+    /// Fast DDS gives a name one type in a process, and its own error does not say so.
+    fn clash(&self, (name, type_name, _): &Key) -> Option<String> {
+        let open = self.open.held();
+        let (_, other, _) =
+            open.keys().find(|(other, kind, _)| other == name && kind != type_name && !kind.is_empty())?;
+        let other = other.trim_end_matches("_FeedbackMessage").trim_end_matches("_Request");
+        Some(format!("{name} is in use as {other}; a name has one type, and to change it, set `tree` to empty first"))
     }
 
     pub fn all(&self) -> Vec<Arc<T>> {
@@ -142,11 +153,10 @@ pub struct Hub {
     pub node: Arc<Node>,
     pub runtime: Handle,
     pub signal: Arc<Signal>,
-    /// By full name, type and quality of service.
-    pub topics: Pool<(String, &'static str, Qos), Topic>,
-    pub outlets: Pool<(String, &'static str, Qos), Outlet>,
-    pub actions: Pool<(String, &'static str), ActionClient>,
-    pub callers: Pool<(String, &'static str), Caller>,
+    pub topics: Pool<Topic>,
+    pub outlets: Pool<Outlet>,
+    pub actions: Pool<ActionClient>,
+    pub callers: Pool<Caller>,
     /// Goals and calls that leaves have started in this tick.
     pub orders: Mutex<Vec<Order>>,
     /// Nanoseconds on the node's clock, which may be simulated, with its jumps back taken out.
@@ -221,19 +231,19 @@ impl Hub {
     pub fn action(&self, name: &str, action_type: ActionType) -> Result<Arc<ActionClient>> {
         // rcl does not remap an action's name by itself.
         let full = self.node.resolve(name, false)?;
-        self.actions.get_or((full.clone(), &action_type.feedback.name), || {
+        self.actions.get_or((full.clone(), &action_type.feedback.name, Qos::default()), || {
             ActionClient::new(&self.node, full, Some(action_type))
         })
     }
 
     /// A client, by the action's full name, that can only see and cancel goals, and so needs no type.
     pub fn action_watcher(&self, full: &str) -> Result<Arc<ActionClient>> {
-        self.actions.get_or((full.into(), ""), || ActionClient::new(&self.node, full.into(), None))
+        self.actions.get_or((full.into(), "", Qos::default()), || ActionClient::new(&self.node, full.into(), None))
     }
 
     pub fn caller(&self, name: &str, service_type: ServiceType) -> Result<Arc<Caller>> {
         let full = self.node.resolve(name, true)?;
-        self.callers.get_or((full.clone(), &service_type.request.name), || {
+        self.callers.get_or((full.clone(), &service_type.request.name, Qos::default()), || {
             Ok(Caller { name: full, client: Client::new(&self.node, name, service_type)?, discovery: Discovery::new() })
         })
     }

@@ -139,6 +139,11 @@ impl Error {
         Self::wrong(format!("{} has no value", quoted(name)))
     }
 
+    /// What it displays as.
+    pub fn message(&self) -> &str {
+        &self.0.0
+    }
+
     /// Whether this came from [`Self::no_data`].
     pub fn is_no_data(&self) -> bool {
         self.0.1

@@ -43,7 +43,7 @@ pub trait Behavior: Send + 'static {
 
 /// A run-time error, such as an unset key. It halts the whole tree and ends it in FAILURE.
 #[derive(Debug)]
-pub struct Fault(script::Error);
+pub struct Fault(pub(super) script::Error);
 
 impl From<script::Error> for Fault {
     fn from(error: script::Error) -> Self {

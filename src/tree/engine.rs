@@ -142,7 +142,10 @@ pub(super) fn running(nodes: &[Node], top: u32) -> impl Iterator<Item = u32> + '
 }
 
 pub(super) fn reason<'a>(nodes: &[Node], state: &'a State, index: u32) -> &'a str {
-    nodes[index as usize].part().map_or("", |part| &state.parts[part].reason)
+    match &state.fault {
+        Some((node, fault)) if *node == index => fault.0.message(),
+        _ => nodes[index as usize].part().map_or("", |part| &state.parts[part].reason),
+    }
 }
 
 pub(super) struct Engine<'a> {
@@ -154,8 +157,13 @@ pub(super) struct Engine<'a> {
 impl Engine<'_> {
     pub fn tick_root(&mut self) -> Status {
         let status = self.tick(0);
-        if self.state.fault.is_some() {
+        if let Some((culprit, _)) = self.state.fault {
             self.halt_all();
+            // Observers see where the error was, and that the root failed.
+            for index in [culprit, 0].into_iter().take(if culprit == 0 { 1 } else { 2 }) {
+                self.set(index, Failure);
+                self.rest(index);
+            }
             return Failure;
         }
         if status.is_complete() {

@@ -178,11 +178,12 @@ impl Tree {
     /// What each node that has something to say says, without converting anything.
     pub fn notes(&self) -> impl Iterator<Item = Note<'_>> {
         self.nodes.iter().enumerate().filter_map(|(index, node)| {
-            let part = &self.state.parts[node.part()?];
-            let feedback = part.behavior.as_ref().and_then(|behavior| behavior.feedback());
-            let running_for = (node.status == Status::Running).then(|| self.state.now.saturating_sub(part.since));
-            let is_blank = part.reason.is_empty() && feedback.is_none() && running_for.is_none();
-            (!is_blank).then_some(Note { node: index as u32, reason: &part.reason, feedback, running_for })
+            let (part, reason) = (node.part().map(|part| &self.state.parts[part]), self.reason(index as u32));
+            let feedback = part.and_then(|part| part.behavior.as_ref()?.feedback());
+            let since = part.filter(|_| node.status == Status::Running).map(|part| part.since);
+            let running_for = since.map(|since| self.state.now.saturating_sub(since));
+            let is_blank = reason.is_empty() && feedback.is_none() && running_for.is_none();
+            (!is_blank).then_some(Note { node: index as u32, reason, feedback, running_for })
         })
     }
 

@@ -172,6 +172,10 @@ impl Reader<'_> {
         if index == limits::NODES {
             return Err(super::too_many_nodes(&file.tags.here()));
         }
+        if self.document.symbols.len() > limits::TEXTS {
+            let message = format!("the tree passes the limit of {} different names and values", limits::TEXTS);
+            return Err(file.tags.here().error("limit", message));
+        }
         let raw = &mut file.tags.tag;
         let tag = match raw.name {
             "Action" => Tag::Action,

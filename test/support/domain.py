@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import rclpy
+from rclpy.action import ActionClient, ActionServer
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
@@ -68,7 +69,12 @@ class Domain:
         self._closing = True
         self.spinner.wake()
         self._thread.join()
+        # A node does not destroy its actions, which would haunt the next user of this domain's ID.
+        for waitable in list(self.node.waitables):
+            if isinstance(waitable, ActionServer | ActionClient):
+                waitable.destroy()
         self.node.destroy_node()
+        self.spinner.shutdown()
         rclpy.shutdown(context=self.context)
         if self._errors:
             raise self._errors[0]

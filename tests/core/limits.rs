@@ -26,6 +26,7 @@ fn chain(trees: usize, calls: usize, last: &str) -> String {
 #[test]
 fn a_tree_past_a_limit_is_refused_by_name() {
     let keys = |count| format!("<A{}/>", numbered(count, |index| format!(" k{index}='{{=}}'")));
+    let distinct = |element| format!("<A{}/>", numbered(500, |index| format!(" k{index}='{}'", element * 500 + index)));
     for (tree, words) in [
         (chain(40, 2, "<A/>"), "one million"),
         (chain(limits::DEPTH, 1, "<A/>"), "256 levels"),
@@ -34,6 +35,7 @@ fn a_tree_past_a_limit_is_refused_by_name() {
         ("<Inverter>".repeat(100_000), "256 levels"),
         (format!("<root>{}", "<Note>".repeat(100_000)), "256 levels"),
         (chain(13, 2, &keys(1000)), "2000000 keys"),
+        (format!("<Sequence>{}</Sequence>", numbered(2001, distinct)), "1000000 different names and values"),
         (keys(limits::ATTRIBUTES + 1), "1024 attributes"),
         (format!("<A/>{}", " ".repeat(limits::FILE_BYTES)), "16 MiB"),
     ] {

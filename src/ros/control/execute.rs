@@ -51,6 +51,8 @@ struct Goal {
     code: i8,
     /// Once its tree has started.
     run: Option<u64>,
+    /// A status has shown its run, so that any other in a later status has replaced it.
+    has_been_seen: bool,
     result: Option<Json>,
     waiting: Vec<RequestId>,
 }
@@ -147,7 +149,14 @@ impl ExecuteServer {
         self.send_goal.reply(id, Message::from_plain(self.send_goal.service.service_type.response, &reply));
         let mut info = GoalInfo { goal_id: request.as_ref()?.goal_id.clone(), ..GoalInfo::default() };
         (info.stamp.sec, info.stamp.nanosec) = (stamp.sec, stamp.nanosec);
-        goals.push_back(Goal { info, code: EXECUTING, run: None, result: None, waiting: Vec::new() });
+        goals.push_back(Goal {
+            info,
+            code: EXECUTING,
+            run: None,
+            has_been_seen: false,
+            result: None,
+            waiting: Vec::new(),
+        });
         request
     }
 
@@ -166,13 +175,15 @@ impl ExecuteServer {
 
     fn follow(&self, goal: &mut Goal) {
         let (Some(run), Some((status, is_over)), None) = (goal.run, &self.newest, &goal.result) else { return };
+        // A cancel is done only when it has reached the robot, so that the client's own guarantee holds through us.
+        let may_end = goal.code != CANCELING || status.unconfirmed_cancels.is_empty();
         if status.run == run {
+            goal.has_been_seen = true;
             publish(&self.feedback, &json!({ "goal_id": goal.info.goal_id, "feedback": { "status": status } }));
-            // A cancel is done only when it has reached the robot, so that the client's own guarantee holds through us.
-            if *is_over && (goal.code != CANCELING || status.unconfirmed_cancels.is_empty()) {
+            if *is_over && may_end {
                 self.end(goal, status.status, &status.message);
             }
-        } else if status.run > run {
+        } else if (status.run > run || goal.has_been_seen) && may_end {
             self.end(goal, Status::Idle, "another tree has taken its place");
         }
     }

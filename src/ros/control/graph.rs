@@ -55,7 +55,7 @@ impl Search {
 /// Wakes the tick's thread if its own wait has failed to.
 pub async fn wake_if_overdue(hub: &Hub, alarm: &Alarm) {
     loop {
-        sleep(Duration::from_millis(200)).await;
+        sleep(Duration::from_millis(500)).await;
         if alarm.is_overdue() {
             hub.signal.nudge();
         }

@@ -8,7 +8,6 @@ use super::types::Length;
 use crate::Value;
 use crate::input::yaml::Yaml;
 use crate::input::{Source, quoted};
-use crate::monitor::wire::Stamp;
 
 /// Whether a value is text in one of these forms, rather than one word or number.
 pub(super) fn is_composite(value: &Value) -> bool {
@@ -57,7 +56,8 @@ fn take(parts: &mut Parts, shape: Shape) -> Option<Value> {
         // Nav2 writes a stamp as one number of nanoseconds.
         Some(time) if time.is_time() => parts.next().map(|part| match part.trim().parse::<i64>() {
             Ok(nanoseconds) if time.name.ends_with("/Time") => {
-                serde_json::json!(Stamp::from_nanoseconds(nanoseconds)).into()
+                let (sec, nanosec) = (nanoseconds.div_euclid(1_000_000_000), nanoseconds.rem_euclid(1_000_000_000));
+                Value::map([("sec".into(), sec.into()), ("nanosec".into(), nanosec.into())])
             }
             _ => part.into(),
         }),

@@ -8,8 +8,8 @@ use r2r_rcl::*;
 use super::{Entity, Node, Result, check, check_taken};
 use crate::ros::message::{Message, ServiceType};
 
-/// The default history of 10 silently drops requests and replies that come in a burst.
-const QOS: QosProfile = QosProfile::services_default().keep_last(256);
+/// The default history of 10 would silently drop the results of goals that end together.
+const CLIENT_QOS: QosProfile = QosProfile::services_default().keep_last(256);
 
 /// Says which request a reply is for.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ impl Client {
     pub fn new(node: &Arc<Node>, name: &str, service_type: ServiceType) -> Result<Arc<Self>> {
         // SAFETY: `Entity::new` gives valid pointers, and type support is never unloaded.
         let entity = unsafe {
-            let options = rcl_client_options_t { qos: QOS.into(), ..rcl_client_get_default_options() };
+            let options = rcl_client_options_t { qos: CLIENT_QOS.into(), ..rcl_client_get_default_options() };
             let start = |raw, node, name| rcl_client_init(raw, node, service_type.support(), name, &options);
             Entity::new(node, name, rcl_get_zero_initialized_client(), start, rcl_client_fini)?
         };
@@ -84,7 +84,7 @@ impl Service {
     pub fn new(node: &Arc<Node>, name: &str, service_type: ServiceType) -> Result<Arc<Self>> {
         // SAFETY: `Entity::new` gives valid pointers, and type support is never unloaded.
         let entity = unsafe {
-            let options = rcl_service_options_t { qos: QOS.into(), ..rcl_service_get_default_options() };
+            let options = rcl_service_get_default_options();
             let start = |raw, node, name| rcl_service_init(raw, node, service_type.support(), name, &options);
             Entity::new(node, name, rcl_get_zero_initialized_service(), start, rcl_service_fini)?
         };

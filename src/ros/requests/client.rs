@@ -131,11 +131,13 @@ impl ActionClient {
         self.status.publishers() > 0 || self.cancel.has_server()
     }
 
-    pub fn list(&self, wait_set: &mut WaitSet) {
-        wait_set.clients.push(self.cancel.clone());
+    /// Each entity adds to the cost of every wait, so a service is listed only if it `owes` a reply.
+    pub fn list(&self, wait_set: &mut WaitSet, owes: impl Fn(Request) -> bool) {
+        wait_set.clients.extend(owes(Request::Cancel).then(|| self.cancel.clone()));
         wait_set.subscriptions.push(self.status.clone());
         if let Some(typed) = &self.typed {
-            wait_set.clients.extend([typed.send_goal.clone(), typed.get_result.clone()]);
+            wait_set.clients.extend(owes(Request::Goal).then(|| typed.send_goal.clone()));
+            wait_set.clients.extend(owes(Request::Result).then(|| typed.get_result.clone()));
             wait_set.subscriptions.push(typed.feedback.clone());
         }
     }

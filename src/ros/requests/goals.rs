@@ -84,7 +84,9 @@ impl GoalTable {
     }
 
     pub fn list(&self, wait_set: &mut WaitSet) {
-        self.actions.iter().for_each(|action| action.client.list(wait_set));
+        for action in &self.actions {
+            action.client.list(wait_set, |request| action.replies.keys().any(|(awaited, _)| *awaited == request));
+        }
     }
 
     pub fn receive(&mut self, now: Duration) {
