@@ -3,6 +3,8 @@
 import statistics
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from random import Random
 
 from results import Row
@@ -61,15 +63,22 @@ def goal_to_goal(program: Program, rate: float, trials: int, random: Random) -> 
         return 1e3 * statistics.median(times)
 
 
-def idle_cost(program: Program) -> tuple[float, float]:
-    """CPU and memory with one guard, published at 10 Hz, and one running goal."""
-    with fresh_domain() as domain:
-        server = work_server(domain)
-        domain.stream(Bool, "clear", Bool(data=True), period=0.1)
-        process = program.start(domain, GUARDED, 100)
-        server.goal()
+def idle_costs(programs: list[Program]) -> list[tuple[float, float]]:
+    """CPU and memory with one guard, published at 10 Hz, and one running goal.
+
+    What a wake-up costs depends on what else the machine does, so the programs run at the same time.
+    """
+    with ExitStack() as stack:
+        pids = []
+        for program in programs:
+            domain = stack.enter_context(fresh_domain())
+            server = work_server(domain)
+            domain.stream(Bool, "clear", Bool(data=True), period=0.1)
+            pids.append(program.start(domain, GUARDED, 100).pid)
+            server.goal()
         time.sleep(3)
-        return statistics.median(cpu_percent(process.pid, 2) for _ in range(5)), resident_mebibytes(process.pid)
+        with ThreadPoolExecutor(len(pids)) as pool:
+            return list(pool.map(lambda pid: (cpu_percent(pid, 15), resident_mebibytes(pid)), pids))
 
 
 def measure(random: Random, bare: str, others: list[tuple[Program, bool]]) -> Iterator[Row]:
@@ -89,6 +98,6 @@ def measure(random: Random, bare: str, others: list[tuple[Program, bool]]) -> It
             yield Row(name, ours, "ms", "a bare client", floor, limit=floor + 0.3)
     ours, *theirs = (goal_to_goal(program, 100, 60, random) for program in programs)
     yield from against("a goal's end to the next goal, 100 Hz", ours, "ms", 5, theirs)
-    (cpu, memory), *costs = (idle_cost(program) for program in programs)
+    (cpu, memory), *costs = idle_costs(programs)
     yield from against("CPU with a guard and a goal, 100 Hz", cpu, "%", 2, [cost[0] for cost in costs])
     yield from against("memory with a guard and a goal", memory, "MiB", 1, [cost[1] for cost in costs])

@@ -152,7 +152,7 @@ fn change_line(tree: &Tree, change: &Change) -> String {
     if !change.reason.is_empty() {
         line += &format!(": {}", change.reason);
     }
-    if let Some(failed) = change.hides {
+    if let Some(failed) = change.hides.filter(|_| change.reason.is_empty()) {
         line += &format!(" (hides the failure of {} #{failed})", tree.label(failed));
     }
     if change.merged > 0 {

@@ -15,6 +15,8 @@ use super::spinner::{Spinner, Spinning};
 use crate::input::printable;
 use crate::monitor::wire::Update;
 
+const POLL: Duration = Duration::from_millis(50);
+
 /// A node for one of the tool's commands. The underscore hides it from `ros2 node list`.
 pub(super) fn tool_node() -> Result<Arc<Node>> {
     Node::new(&format!("_bt_{}", std::process::id()), &[], false)
@@ -24,6 +26,7 @@ pub(super) fn tool_node() -> Result<Arc<Node>> {
 pub struct Feed {
     /// The executor's full name.
     pub executor: String,
+    node: Arc<Node>,
     _spinning: Spinning,
 }
 
@@ -39,7 +42,18 @@ impl Feed {
         tap.add("state", "TreeState", latched, Update::State)?;
         tap.add("events", "TreeEvents", false, Update::Events)?;
         tap.add("status", "TreeStatus", latched, Update::Status)?;
-        Ok((Self { executor: tap.executor, _spinning: tap.spinner.start()? }, receiver))
+        Ok((Self { executor: tap.executor, node: tap.node, _spinning: tap.spinner.start()? }, receiver))
+    }
+
+    /// Fails if discovery, which is slow at times, goes on to find another executor.
+    pub async fn confirm_alone(&self) -> Result<()> {
+        const DISCOVERY: Duration = Duration::from_secs(8);
+        let start = Instant::now();
+        while start.elapsed() < DISCOVERY {
+            only_one(&executors(&self.node)?)?;
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(())
     }
 }
 
@@ -88,31 +102,37 @@ fn executors(node: &Node) -> Result<Vec<String>> {
     Ok(statuses.filter_map(|(topic, _)| topic.strip_suffix("/status").map(str::to_owned)).collect())
 }
 
+fn listed(names: &[String]) -> String {
+    names.iter().map(|name| format!("\n  {}", printable(name))).collect()
+}
+
+fn only_one(found: &[String]) -> Result<()> {
+    if found.len() > 1 {
+        Err(format!("there are several executors; choose one with --node:{}", listed(found)))
+    } else {
+        Ok(())
+    }
+}
+
 async fn find(node: &Node, wanted: Option<String>) -> Result<String> {
-    /// How long after the first executor to look for others.
-    const SETTLING: Duration = Duration::from_secs(1);
     const NOTICE_AFTER: Duration = Duration::from_secs(3);
-    let (start, mut first_seen, mut has_told) = (Instant::now(), None, false);
+    let (start, mut has_told) = (Instant::now(), false);
     loop {
         let found = executors(node)?;
-        let listed = || found.iter().map(|name| format!("\n  {}", printable(name))).collect::<String>();
-        match (&wanted, &found[..]) {
+        match (&wanted, found.first()) {
             (Some(wanted), _) if found.contains(wanted) => return Ok(wanted.clone()),
-            (None, [first, others @ ..]) if first_seen.get_or_insert_with(Instant::now).elapsed() >= SETTLING => {
-                let several = || format!("there are several executors; choose one with --node:{}", listed());
-                return if others.is_empty() { Ok(first.clone()) } else { Err(several()) };
-            }
-            _ if !has_told && first_seen.is_none() && start.elapsed() >= NOTICE_AFTER => {
+            (None, Some(first)) => return only_one(&found).map(|()| first.clone()),
+            _ if !has_told && start.elapsed() >= NOTICE_AFTER => {
                 has_told = true;
                 let others = if found.is_empty() {
                     " (check ROS_DOMAIN_ID)".into()
                 } else {
-                    format!("; these are running:{}", listed())
+                    format!("; these are running:{}", listed(&found))
                 };
                 eprintln!("waiting for {}{others}", wanted.as_deref().unwrap_or("an executor"));
             }
             _ => {}
         }
-        tokio::time::sleep(Duration::from_millis(50)).await;
+        tokio::time::sleep(POLL).await;
     }
 }

@@ -2,7 +2,6 @@
 //!
 //! An endpoint lives as long as a leaf or a goal holds it, so a swap keeps those that both trees use.
 
-use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
@@ -13,20 +12,15 @@ use std::time::{Duration, Instant, SystemTime};
 use r2r::QosProfile;
 use tokio::runtime::Handle;
 
-use super::Lock;
 use super::message::{ActionType, MessageType, ServiceType};
 use super::rcl::{Client, Guard, Node, Publisher, Result};
 use super::requests::{ActionClient, Order};
 use super::topic::Topic;
+use super::{Lock, ON_TICK_THREAD};
 use crate::bindings::Qos;
 use crate::monitor::wire::Stamp;
 
-thread_local! {
-    /// The tick's thread looks at everything before it sleeps, so it need not wake itself.
-    pub static ON_TICK_THREAD: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Wakes the tick's thread. As a [`std::task::Waker`], it also asks for an early tick.
+/// Causes a turn of the executor. As a [`std::task::Waker`], it also asks for an early tick.
 pub struct Signal {
     pub guard: Arc<Guard>,
     pub wants_tick: AtomicBool,
@@ -36,6 +30,7 @@ pub struct Signal {
 
 impl Signal {
     pub fn nudge(&self) {
+        // A turn looks at everything before it ends, so it need not ask for another.
         if !ON_TICK_THREAD.get() {
             self.guard.trigger();
         }

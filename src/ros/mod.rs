@@ -16,12 +16,18 @@ mod requests;
 mod spinner;
 mod topic;
 
+use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use bind::starting_binding;
 pub use feed::Feed;
 pub use leaves::TypesOnly;
 pub use process::{Signals, run};
+
+thread_local! {
+    /// This thread takes the executor's turns, and so must never wait.
+    static ON_TICK_THREAD: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Locks without minding a panic elsewhere, since goals must still be cancelled after one.
 trait Lock<T> {

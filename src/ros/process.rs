@@ -11,7 +11,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
 use super::control::{Control, Services};
-use super::executor::{Alarm, Command, Executor, FAILED, PANICKED, UNCONFIRMED};
+use super::executor::{Command, Driver, Executor, FAILED, PANICKED, UNCONFIRMED};
 use super::hub::Hub;
 use super::log::Log;
 use super::rcl::{self, Node, Result};
@@ -64,27 +64,26 @@ async fn serve(node: Arc<Node>, registry: Registry, mut signals: Signals) -> Res
     let hub = Hub::new(node, tokio::runtime::Handle::current())?;
     let ((commands, inbox), (statuses, heard)) = (mpsc::channel(), tokio::sync::mpsc::unbounded_channel());
     let (reporter, report) = Reporter::new(hub.clone(), statuses)?;
-    let alarm = Alarm::new();
-    let executor = Executor::new(hub.clone(), inbox, reporter, alarm.clone())?;
+    let driver = Driver::new(Executor::new(hub.clone(), inbox, reporter));
     let control = Control::new(hub.clone(), registry, commands)?;
     let mut spinner = Spinner::new(&hub.node)?;
     let services = Services::new(&hub, &mut spinner, heard)?;
     let (_spinning, reporting) = (spinner.start()?, spawn("report", report)?);
     let (exited, mut exit) = oneshot::channel();
-    let ticking = spawn("tick", move || exited.send(executor.serve()).unwrap_or_default())?;
+    let ticking = spawn("tick", move || drop(exited.send(driver.run())))?;
 
     // The services end when the last status has been heard, and so after the executor, unless something is wrong.
-    let mut serving = Box::pin(AssertUnwindSafe(services.serve(&control, &alarm)).catch_unwind().fuse());
+    let mut serving = Box::pin(AssertUnwindSafe(services.serve(&control)).catch_unwind().fuse());
     let (mut is_stopping, mut trouble) = (false, None);
     let status = loop {
         tokio::select! {
             biased;
-            status = &mut exit => break status.unwrap_or(PANICKED),
+            status = &mut exit => break status.unwrap_or(Ok(PANICKED)),
             () = signals.next() => {
                 if std::mem::replace(&mut is_stopping, true) {
                     // A terminal and a launcher can both pass on one Ctrl-C, so the cancels get a moment to leave.
                     std::thread::sleep(Duration::from_millis(50));
-                    rcl::exit_now(exit.try_recv().unwrap_or(UNCONFIRMED));
+                    rcl::exit_now(exit.try_recv().ok().and_then(Result::ok).unwrap_or(UNCONFIRMED));
                 }
                 tracing::info!("stopping");
                 control.post(Command::Stop(0));
@@ -99,7 +98,7 @@ async fn serve(node: Arc<Node>, registry: Registry, mut signals: Signals) -> Res
     if !futures::future::FusedFuture::is_terminated(&serving) {
         let _ = tokio::time::timeout(Duration::from_millis(200), serving).await;
     }
-    trouble.map_or(Ok(if has_panicked { PANICKED } else { status }), Err)
+    trouble.map_or(if has_panicked { Ok(PANICKED) } else { status }, Err)
 }
 
 pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {

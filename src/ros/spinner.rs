@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::{Notify, mpsc};
 
 use super::message::{Message, ServiceType};
-use super::rcl::{Guard, Node, RequestId, Result, Service, Subscription, WaitSet};
+use super::rcl::{Guard, Node, RequestId, Result, Service, Subscription, WaitList, WaitSet};
 
 type Request = (RequestId, Arc<Message>);
 type Handler = Box<dyn FnMut(Arc<Message>) + Send>;
@@ -37,7 +37,8 @@ pub struct Spinner {
     node: Arc<Node>,
     guard: Arc<Guard>,
     wait_set: WaitSet,
-    /// By service and by subscription of the wait set.
+    list: WaitList,
+    /// By service and by subscription of the list.
     inboxes: Vec<mpsc::Sender<Request>>,
     handlers: Vec<Handler>,
     graph: Arc<Notify>,
@@ -51,6 +52,7 @@ impl Spinner {
             node: node.clone(),
             guard,
             wait_set,
+            list: WaitList::default(),
             inboxes: Vec::new(),
             handlers: Vec::new(),
             graph: Arc::default(),
@@ -59,19 +61,19 @@ impl Spinner {
 
     pub fn serve(&mut self, name: &str, service_type: ServiceType) -> Result<Inbox> {
         let (service, (sender, requests)) = (Service::new(&self.node, name, service_type)?, mpsc::channel(256));
-        self.wait_set.services.push(service.clone());
+        self.list.services.push(service.clone());
         self.inboxes.push(sender);
         Ok(Inbox { service, requests })
     }
 
     pub fn listen(&mut self, subscription: Arc<Subscription>, handler: impl FnMut(Arc<Message>) + Send + 'static) {
-        self.wait_set.subscriptions.push(subscription);
+        self.list.subscriptions.push(subscription);
         self.handlers.push(Box::new(handler));
     }
 
     /// Is notified when the graph changes.
     pub fn graph(&mut self) -> Arc<Notify> {
-        self.wait_set.watches_graph = true;
+        self.list.watches_graph = true;
         self.graph.clone()
     }
 
@@ -90,14 +92,14 @@ impl Spinner {
 
     fn turn(&mut self) -> Result<()> {
         // The limit covers a lost trigger.
-        if self.wait_set.wait(Duration::from_secs(1))? {
+        if self.wait_set.wait(&self.list, Duration::from_secs(1))? {
             self.graph.notify_one();
         }
-        for (service, inbox) in self.wait_set.services.iter().zip(&self.inboxes) {
+        for (service, inbox) in self.list.services.iter().zip(&self.inboxes) {
             // Beyond the inbox's size requests are dropped, as the middleware would drop them.
             std::iter::from_fn(|| service.take()).for_each(|request| drop(inbox.try_send(request)));
         }
-        for (subscription, handler) in self.wait_set.subscriptions.iter().zip(&mut self.handlers) {
+        for (subscription, handler) in self.list.subscriptions.iter().zip(&mut self.handlers) {
             subscription.take().into_iter().for_each(handler);
         }
         Ok(())

@@ -10,7 +10,7 @@ use r2r::qos::{DurabilityPolicy, ReliabilityPolicy};
 use super::Lock;
 use super::hub::{Hub, Signal};
 use super::message::{Message, MessageType};
-use super::rcl::{Node, Result, Subscription, WaitSet};
+use super::rcl::{Node, Result, Subscription, WaitList};
 use crate::bindings::Qos;
 
 /// The newest message.
@@ -190,7 +190,7 @@ struct Inlet {
 }
 
 impl Intake {
-    pub fn list(&mut self, hub: &Hub, wait_set: &mut WaitSet) {
+    pub fn list(&mut self, hub: &Hub, list: &mut WaitList) {
         if hub.signal.topics_changed.swap(false, Acquire) {
             let (topics, old) = (hub.topics.all(), std::mem::take(&mut self.0));
             for topic in &topics {
@@ -205,7 +205,7 @@ impl Intake {
             }
             hub.discard((topics, old));
         }
-        wait_set.subscriptions.extend(self.0.iter().map(|inlet| inlet.subscription.clone()));
+        list.subscriptions.extend(self.0.iter().map(|inlet| inlet.subscription.clone()));
     }
 
     /// Takes what has come, and tells whether anything had.

@@ -49,9 +49,15 @@ pub fn run(command: Command) -> io::Result<()> {
     };
     let show = async {
         let (feed, updates) = Feed::open(executor.node.as_deref()).await.map_err(io::Error::other)?;
-        match options {
-            Some(options) => monitor::view(feed.executor.clone(), options, updates).await,
-            None => monitor::watch(feed.executor.clone(), updates).await,
+        let shown = async {
+            match options {
+                Some(options) => monitor::view(feed.executor.clone(), options, updates).await,
+                None => monitor::watch(feed.executor.clone(), updates).await,
+            }
+        };
+        tokio::select! {
+            shown = shown => shown,
+            Err(why) = feed.confirm_alone(), if executor.node.is_none() => Err(io::Error::other(why)),
         }
     };
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {

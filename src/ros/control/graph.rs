@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use crate::ros::executor::Alarm;
 use crate::ros::hub::Hub;
 use crate::ros::requests::ActionClient;
 
@@ -39,25 +38,16 @@ struct Search {
 
 impl Search {
     fn widen(mut self, hub: &Hub) -> Self {
-        self.seen.extend(hub.actions.all().iter().map(|client| client.name.clone()));
+        let used: HashSet<_> = hub.actions.all().iter().map(|client| client.name.clone()).collect();
         self.seen.insert(format!("{}/execute_tree", hub.node.name));
         for (topic, _) in hub.node.topics().unwrap_or_default() {
-            if let Some(action) =
-                topic.strip_suffix("/_action/status").filter(|&action| self.seen.insert(action.into()))
+            if let Some(action) = topic
+                .strip_suffix("/_action/status")
+                .filter(|&action| !used.contains(action) && self.seen.insert(action.into()))
             {
                 self.watchers.extend(hub.action_watcher(action).inspect_err(|why| tracing::debug!("{why}")));
             }
         }
         self
-    }
-}
-
-/// Wakes the tick's thread if its own wait has failed to.
-pub async fn wake_if_overdue(hub: &Hub, alarm: &Alarm) {
-    loop {
-        sleep(Duration::from_millis(500)).await;
-        if alarm.is_overdue() {
-            hub.signal.nudge();
-        }
     }
 }

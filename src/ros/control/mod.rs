@@ -19,7 +19,7 @@ use settings::Settings;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::{Mutex, Notify, oneshot};
 
-use super::executor::{Alarm, Command, Operation, Reply, Run};
+use super::executor::{Command, Operation, Reply, Run};
 use super::hub::Hub;
 use super::message::{Message, MessageType, ServiceType};
 use super::rcl::{Publisher, Result, Subscription};
@@ -243,7 +243,7 @@ impl Services {
     }
 
     /// Applies the parameters that the node was started with, then serves until the statuses or the requests end.
-    pub async fn serve(self, control: &Control, alarm: &Alarm) -> Result<()> {
+    pub async fn serve(self, control: &Control) -> Result<()> {
         control.start().await?;
         let mut tasks = self.parameters.tasks(control);
         tasks.extend(
@@ -251,7 +251,6 @@ impl Services {
         );
         tasks.push(self.execute.serve(control).boxed_local());
         tasks.push(graph::follow(&control.hub, self.graph).boxed_local());
-        tasks.push(graph::wake_if_overdue(&control.hub, alarm).boxed_local());
         select_all(tasks).await;
         Ok(())
     }

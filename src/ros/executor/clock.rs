@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::monitor::wire::Stamp;
 use crate::ros::hub::Hub;
-use crate::ros::rcl::{Subscription, WaitSet};
+use crate::ros::rcl::{Subscription, WaitList};
 use crate::ros::requests::Times;
 
 pub struct Clock {
@@ -23,14 +23,17 @@ struct ClockMessage {
 }
 
 impl Clock {
-    pub fn new(start: Instant) -> Self {
-        Self { start, times: Times { steady: Duration::ZERO, clock: Duration::ZERO }, source: None, simulated: None }
+    pub fn new() -> Self {
+        Self {
+            start: Instant::now(),
+            times: Times { steady: Duration::ZERO, clock: Duration::ZERO },
+            source: None,
+            simulated: None,
+        }
     }
 
-    /// Gives back the subscription that was in use.
-    pub fn follow(&mut self, source: Option<Arc<Subscription>>) -> Option<Arc<Subscription>> {
-        self.simulated = None;
-        std::mem::replace(&mut self.source, source)
+    pub fn follow(&mut self, source: Option<Arc<Subscription>>) {
+        (self.source, self.simulated) = (source, None);
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -42,8 +45,8 @@ impl Clock {
         !self.is_simulated() || self.simulated.is_some()
     }
 
-    pub fn list(&self, wait_set: &mut WaitSet) {
-        wait_set.subscriptions.extend(self.source.clone());
+    pub fn list(&self, list: &mut WaitList) {
+        list.subscriptions.extend(self.source.clone());
     }
 
     /// The steady clock at this moment, rather than at the start of the turn.

@@ -1,26 +1,25 @@
-//! The tick's thread. Each turn it waits, takes what has come, ticks if there is cause, sends, and reports.
-//!
-//! It waits on rcl itself, so a guard's message, the tick that it causes and the cancel that follows share one thread.
+//! The executor. In each turn it takes what has come, ticks if there is cause, sends, and reports. No turn waits.
 
 mod clock;
+mod driver;
 mod observer;
 mod operate;
 mod run;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Acquire;
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clock::{Clock, Grid, Haste};
+pub use driver::Driver;
 use observer::{Observer, Situation};
 pub use operate::{Command, OnFinish, Operation, Pace, Reply};
 use run::Phase;
 pub use run::Run;
 
-use super::hub::{Hub, ON_TICK_THREAD};
-use super::rcl::{Result, WaitSet};
+use super::hub::Hub;
+use super::rcl::WaitList;
 use super::report::Reporter;
 use super::requests::Requests;
 use super::topic::Intake;
@@ -44,28 +43,9 @@ enum Mode {
     Stepping(Option<u64>),
 }
 
-/// Tells another thread when the tick's thread should have woken.
-pub struct Alarm {
-    start: Instant,
-    nanoseconds: AtomicU64,
-}
-
-impl Alarm {
-    pub fn new() -> Arc<Self> {
-        Arc::new(Self { start: Instant::now(), nanoseconds: 0.into() })
-    }
-
-    /// Some builds of the middleware time their waits by the wall clock, and oversleep when it is set back.
-    pub fn is_overdue(&self) -> bool {
-        self.start.elapsed() > Duration::from_nanos(self.nanoseconds.load(Relaxed)) + Duration::from_millis(5)
-    }
-}
-
 pub struct Executor {
     hub: Arc<Hub>,
     commands: mpsc::Receiver<(Command, Reply)>,
-    wait_set: WaitSet,
-    alarm: Arc<Alarm>,
     clock: Clock,
     grid: Grid,
     haste: Haste,
@@ -80,21 +60,17 @@ pub struct Executor {
     tend_at: Duration,
     /// The status to exit with, once that is decided.
     exit: Option<u8>,
+    /// Once the tree has been halted for that: until when to wait for its goals to end.
+    give_up_at: Option<Duration>,
+    has_stopped: bool,
 }
 
 impl Executor {
-    pub fn new(
-        hub: Arc<Hub>,
-        commands: mpsc::Receiver<(Command, Reply)>,
-        reporter: Reporter,
-        alarm: Arc<Alarm>,
-    ) -> Result<Self> {
+    pub fn new(hub: Arc<Hub>, commands: mpsc::Receiver<(Command, Reply)>, reporter: Reporter) -> Self {
         let pace = Pace::default();
-        Ok(Self {
+        Self {
             commands,
-            wait_set: WaitSet::new(hub.signal.guard.clone())?,
-            clock: Clock::new(alarm.start),
-            alarm,
+            clock: Clock::new(),
             grid: Grid { period: pace.period(), next: Duration::ZERO },
             haste: Haste::default(),
             pace,
@@ -106,59 +82,59 @@ impl Executor {
             tick_now: false,
             tend_at: Duration::ZERO,
             exit: None,
+            give_up_at: None,
+            has_stopped: false,
             hub,
-        })
+        }
     }
 
-    /// Runs until it is stopped or its tree ends it, cancels what is left, and gives the exit status.
-    pub fn serve(mut self) -> u8 {
-        ON_TICK_THREAD.set(true);
-        let runtime = self.hub.runtime.clone();
-        let _for_async_leaves = runtime.enter();
-        let served = catch_unwind(AssertUnwindSafe(|| {
-            while self.exit.is_none() {
-                self.turn()?;
-            }
-            self.halt_tree("the executor has shut down");
-            Ok::<_, String>(())
-        }));
-        let status = match served {
-            Ok(Ok(())) => self.exit.unwrap_or(0),
-            Ok(Err(why)) => {
-                tracing::error!("the executor cannot go on: {why}");
-                self.abandon_tree("the executor has failed", FAILED)
-            }
-            Err(_) => self.abandon_tree("the executor has panicked", PANICKED),
-        };
-        self.exit = Some(status);
-        if self.await_cancels() || status == PANICKED { status } else { UNCONFIRMED }
+    fn now(&self) -> Duration {
+        self.clock.steady_now()
     }
 
-    /// Ends the run without calling into its tree, whose state cannot be trusted.
-    fn abandon_tree(&mut self, reason: &'static str, status: u8) -> u8 {
-        self.requests.abandon_all(&self.hub, self.clock.steady_now());
+    /// Once it has stopped, and its goals have ended or been given up.
+    fn exit_status(&self) -> Option<u8> {
+        let is_clean = self.observer.unconfirmed.is_empty() || self.exit == Some(PANICKED);
+        self.exit.filter(|_| self.has_stopped).map(|status| if is_clean { status } else { UNCONFIRMED })
+    }
+
+    fn turn(&mut self) {
+        if !self.has_stopped && catch_unwind(AssertUnwindSafe(|| self.work())).is_err() {
+            self.has_stopped |= self.give_up_at.is_some_and(|time| time <= self.now());
+            self.abandon("the executor has panicked", PANICKED);
+        }
+    }
+
+    /// Stops without calling into the tree, whose state cannot be trusted.
+    fn abandon(&mut self, reason: &'static str, status: u8) {
+        let now = self.now();
+        self.requests.abandon_all(&self.hub, now);
         if let Some(run) = &mut self.run {
             (run.phase, run.status) = (Phase::Halted(reason), Status::Failure);
         }
-        status
+        self.give_up_at.get_or_insert(now + CANCEL_PATIENCE);
+        (self.exit, self.observer.is_outdated, self.tend_at) = (Some(status), true, now);
     }
 
-    /// Tells whether every goal was seen to end.
-    fn await_cancels(&mut self) -> bool {
-        let give_up = self.clock.steady_now() + CANCEL_PATIENCE;
-        self.observer.is_outdated = true;
-        self.send_and_report();
-        while !self.observer.unconfirmed.is_empty() && self.clock.steady_now() < give_up && self.turn().is_ok() {}
-        self.observer.send_batch();
-        if let Some(run) = &self.run {
-            self.observer.report_state(run, &self.hub, self.clock.times.steady, true);
+    /// Halts the tree, and says the last words once there is nothing more to wait for.
+    fn wind_down(&mut self) {
+        let now = self.clock.times.steady;
+        if self.give_up_at.is_none() {
+            self.give_up_at = Some(now + CANCEL_PATIENCE);
+            self.halt_tree("the executor has shut down");
+            self.send_and_report();
         }
-        self.observer.unconfirmed.iter().for_each(|goal| tracing::error!("this may still be running: {goal}"));
-        self.observer.unconfirmed.is_empty()
+        if self.observer.unconfirmed.is_empty() || self.give_up_at.is_some_and(|time| time <= now) {
+            self.has_stopped = true;
+            self.observer.send_batch();
+            if let Some(run) = &self.run {
+                self.observer.report_state(run, &self.hub, now, true);
+            }
+            self.observer.unconfirmed.iter().for_each(|goal| tracing::error!("this may still be running: {goal}"));
+        }
     }
 
-    fn turn(&mut self) -> Result<()> {
-        self.wait()?;
+    fn work(&mut self) {
         let step = self.clock.advance(&self.hub);
         let times = self.clock.times;
         if let Some(run) = self.run.as_mut().filter(|_| self.mode != Mode::Paused) {
@@ -188,7 +164,9 @@ impl Executor {
         for (outcome, reply) in replies {
             let _ = reply.send(outcome);
         }
-        Ok(())
+        if self.exit.is_some() {
+            self.wind_down();
+        }
     }
 
     fn is_ticking(&self) -> bool {
@@ -196,7 +174,8 @@ impl Executor {
         has_work && self.mode != Mode::Paused && self.clock.has_started() && self.exit.is_none()
     }
 
-    fn wait(&mut self) -> Result<()> {
+    /// When, on the steady clock, a turn is due if nothing arrives first.
+    fn next_turn(&self) -> Duration {
         let times = self.clock.times;
         let mut wake = self.observer.deadline().min(self.tend_at);
         let mut wake_by = |time: Option<Duration>| wake = time.map_or(wake, |time| time.min(wake));
@@ -211,14 +190,14 @@ impl Executor {
                 (self.tick_now || (on_event && self.hub.signal.wants_tick.load(Acquire))).then_some(Duration::ZERO),
             );
         }
-        self.clock.list(&mut self.wait_set);
-        self.intake.list(&self.hub, &mut self.wait_set);
-        self.requests.list(&mut self.wait_set);
-        self.alarm.nanoseconds.store(wake.as_nanos() as u64, Relaxed);
-        let waited = self.wait_set.wait(wake.saturating_sub(self.clock.steady_now()));
-        self.wait_set.subscriptions.clear();
-        self.wait_set.clients.clear();
-        waited.map(drop)
+        wake
+    }
+
+    /// Lists what should cause a turn by arriving.
+    fn list(&mut self, list: &mut WaitList) {
+        self.clock.list(list);
+        self.intake.list(&self.hub, list);
+        self.requests.list(list);
     }
 
     fn tick_if_due(&mut self, has_data: bool) -> bool {

@@ -86,7 +86,7 @@ impl Executor {
                 }
                 self.pace = pace;
             }
-            Command::Clock(source) => self.hub.discard(self.clock.follow(source)),
+            Command::Clock(source) => self.clock.follow(source),
             Command::Operate(operation) => return self.operate(operation),
             Command::Cancel(id) if self.run.as_ref().is_some_and(|run| run.id == id) => {
                 self.halt_tree("its goal was cancelled")

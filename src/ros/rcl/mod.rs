@@ -19,7 +19,7 @@ pub use node::{Node, exit_now, is_logged};
 use r2r_rcl::{RCL_RET_OK, rcl_node_t, rcl_ret_t, rcutils_get_error_string, rcutils_reset_error};
 pub use services::{Client, RequestId, Service};
 pub use topics::{Publisher, Subscription};
-pub use wait::{Guard, WaitSet};
+pub use wait::{Guard, WaitList, WaitSet};
 
 /// What went wrong, for a person to read.
 pub type Result<T> = std::result::Result<T, String>;
@@ -63,20 +63,26 @@ pub(super) unsafe fn slice<'a, T>(start: *const T, length: usize) -> &'a [T] {
     if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, length) } }
 }
 
-/// A publisher, subscription, client or service, at a fixed address.
-struct Entity<T> {
-    raw: Box<UnsafeCell<T>>,
-    finish: unsafe extern "C" fn(*mut T, *mut rcl_node_t) -> rcl_ret_t,
+/// A publisher, subscription, client or service.
+struct Entity<T: 'static> {
+    /// Taken only by the drop.
+    handle: Option<Handle<T>>,
     /// The last wait found something to take.
     ready: AtomicBool,
+}
+
+/// An initialised entity at a fixed address.
+struct Handle<T> {
+    raw: Box<UnsafeCell<T>>,
+    finish: unsafe extern "C" fn(*mut T, *mut rcl_node_t) -> rcl_ret_t,
     node: Arc<Node>,
 }
 
 // SAFETY: rcl's entities are not tied to a thread. Publishing, sending, taking and the queries used here are
 // thread-safe in rmw, and creation and destruction, which are not, hold the node's lock.
-unsafe impl<T> Send for Entity<T> {}
+unsafe impl<T> Send for Handle<T> {}
 // SAFETY: as for `Send`.
-unsafe impl<T> Sync for Entity<T> {}
+unsafe impl<T> Sync for Handle<T> {}
 
 impl<T> Entity<T> {
     /// `start` initialises `zero`, given the node and the name.
@@ -90,11 +96,15 @@ impl<T> Entity<T> {
         let (raw, c_name) = (Box::new(UnsafeCell::new(zero)), c_string(name)?);
         let started = node.locked(|node| check(start(raw.get(), node, c_name.as_ptr())));
         started.map_err(|why| format!("cannot open `{name}`: {why}"))?;
-        Ok(Self { raw, finish, ready: AtomicBool::new(false), node: node.clone() })
+        Ok(Self { handle: Some(Handle { raw, finish, node: node.clone() }), ready: AtomicBool::new(false) })
     }
 
     fn raw(&self) -> *mut T {
-        self.raw.get()
+        self.handle.as_ref().map_or(std::ptr::null_mut(), |handle| handle.raw.get())
+    }
+
+    fn raw_node(&self) -> *const rcl_node_t {
+        self.handle.as_ref().map_or(std::ptr::null(), |handle| handle.node.raw())
     }
 
     fn was_ready(&self) -> bool {
@@ -103,8 +113,17 @@ impl<T> Entity<T> {
 }
 
 impl<T> Drop for Entity<T> {
+    /// Destroying an entity is slow, and waits for any that a load is making, so a turn leaves it to another thread.
     fn drop(&mut self) {
-        // SAFETY: it was initialised on this node, and nothing else refers to it: a wait set holds what it waits on.
-        let _ = self.node.locked(|node| check(unsafe { (self.finish)(self.raw(), node) }));
+        if let Some(handle) = self.handle.take_if(|_| super::ON_TICK_THREAD.get()) {
+            tokio::task::spawn_blocking(move || drop(handle));
+        }
+    }
+}
+
+impl<T> Drop for Handle<T> {
+    fn drop(&mut self) {
+        // SAFETY: it was initialised on this node, and nothing else refers to it: a wait holds what it waits on.
+        let _ = self.node.locked(|node| check(unsafe { (self.finish)(self.raw.get(), node) }));
     }
 }

@@ -45,7 +45,7 @@ impl Client {
         let mut available = false;
         // SAFETY: the client and its node are valid.
         let code =
-            unsafe { rcl_service_server_is_available(self.entity.node.raw(), self.entity.raw(), &mut available) };
+            unsafe { rcl_service_server_is_available(self.entity.raw_node(), self.entity.raw(), &mut available) };
         check(code).is_ok() && available
     }
 

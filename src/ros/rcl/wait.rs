@@ -46,18 +46,34 @@ impl Drop for Guard {
     }
 }
 
-/// Waits for what is listed in it. No entity may be in two sets at once.
+/// What to wait for. No entity may be in two waits at once.
+#[derive(Default)]
+pub struct WaitList {
+    pub subscriptions: Vec<Arc<Subscription>>,
+    pub clients: Vec<Arc<Client>>,
+    pub services: Vec<Arc<Service>>,
+    /// Also wake when the graph changes. Only one wait of a node may.
+    pub watches_graph: bool,
+}
+
+impl WaitList {
+    /// Tells its subscriptions and clients from any others that exist.
+    pub fn addresses(&self) -> impl Iterator<Item = usize> {
+        let subscriptions = self.subscriptions.iter().map(|it| Arc::as_ptr(it) as usize);
+        subscriptions.chain(self.clients.iter().map(|it| Arc::as_ptr(it) as usize))
+    }
+
+    pub fn clear(&mut self) {
+        self.subscriptions.clear();
+        self.clients.clear();
+        self.services.clear();
+    }
+}
+
+/// rcl's memory for waiting.
 pub struct WaitSet {
     raw: rcl_wait_set_t,
     guard: Arc<Guard>,
-    /// Also wake when the graph changes. Only one set of a node may.
-    pub watches_graph: bool,
-    /// What to wait for.
-    pub subscriptions: Vec<Arc<Subscription>>,
-    /// What to wait for.
-    pub clients: Vec<Arc<Client>>,
-    /// What to wait for.
-    pub services: Vec<Arc<Service>>,
 }
 
 // SAFETY: a wait set is not tied to a thread, and is used only through `&mut`.
@@ -82,21 +98,14 @@ impl WaitSet {
             ))?;
             raw
         };
-        Ok(Self {
-            raw,
-            guard,
-            watches_graph: false,
-            subscriptions: Vec::new(),
-            clients: Vec::new(),
-            services: Vec::new(),
-        })
+        Ok(Self { raw, guard })
     }
 
     /// Waits for at most `timeout`, marks the entities that are ready, and tells whether the graph changed.
-    pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
-        let Self { raw, guard, subscriptions, clients, services, .. } = self;
+    pub fn wait(&mut self, list: &WaitList, timeout: Duration) -> Result<bool> {
+        let (Self { raw, guard }, WaitList { subscriptions, clients, services, watches_graph }) = (self, list);
         let sizes = (subscriptions.len(), clients.len(), services.len());
-        // SAFETY: the set has room for each entity, and `self` keeps them alive through the wait. Its arrays then
+        // SAFETY: the set has room for each entity, and the list keeps them alive through the wait. Its arrays then
         // hold, in the order of adding, a pointer to each entity that is ready and null for the others.
         unsafe {
             if sizes != (raw.size_of_subscriptions, raw.size_of_clients, raw.size_of_services) {
@@ -104,7 +113,7 @@ impl WaitSet {
             }
             check(rcl_wait_set_clear(raw))?;
             check(rcl_wait_set_add_guard_condition(raw, guard.raw.get(), null_mut()))?;
-            if self.watches_graph {
+            if *watches_graph {
                 check(rcl_wait_set_add_guard_condition(
                     raw,
                     rcl_node_get_graph_guard_condition(guard.node.raw()),
@@ -127,7 +136,7 @@ impl WaitSet {
             for (index, client) in clients.iter().enumerate() {
                 client.entity.ready.store(!(*raw.clients.add(index)).is_null(), Ordering::Relaxed);
             }
-            Ok(self.watches_graph && !(*raw.guard_conditions.add(1)).is_null())
+            Ok(*watches_graph && !(*raw.guard_conditions.add(1)).is_null())
         }
     }
 }

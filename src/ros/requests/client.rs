@@ -17,7 +17,7 @@ use crate::Value;
 use crate::goal::{Event, Terminal};
 use crate::ros::hub::LATCHED;
 use crate::ros::message::{ActionType, Message, MessageType, Path, ServiceType};
-use crate::ros::rcl::{Client, Node, Result, Subscription, WaitSet};
+use crate::ros::rcl::{Client, Node, Result, Subscription, WaitList};
 
 /// The services of an action.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -132,13 +132,13 @@ impl ActionClient {
     }
 
     /// Each entity adds to the cost of every wait, so a service is listed only if it `owes` a reply.
-    pub fn list(&self, wait_set: &mut WaitSet, owes: impl Fn(Request) -> bool) {
-        wait_set.clients.extend(owes(Request::Cancel).then(|| self.cancel.clone()));
-        wait_set.subscriptions.push(self.status.clone());
+    pub fn list(&self, list: &mut WaitList, owes: impl Fn(Request) -> bool) {
+        list.clients.extend(owes(Request::Cancel).then(|| self.cancel.clone()));
+        list.subscriptions.push(self.status.clone());
         if let Some(typed) = &self.typed {
-            wait_set.clients.extend(owes(Request::Goal).then(|| typed.send_goal.clone()));
-            wait_set.clients.extend(owes(Request::Result).then(|| typed.get_result.clone()));
-            wait_set.subscriptions.push(typed.feedback.clone());
+            list.clients.extend(owes(Request::Goal).then(|| typed.send_goal.clone()));
+            list.clients.extend(owes(Request::Result).then(|| typed.get_result.clone()));
+            list.subscriptions.push(typed.feedback.clone());
         }
     }
 

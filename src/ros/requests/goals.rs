@@ -14,9 +14,8 @@ use super::ticket::{End, Promise, Stage};
 use super::{Order, Times};
 use crate::bindings::{Ending, Limit};
 use crate::goal::{Event, Life, Terminal, Verdict};
-use crate::ros::hub::Hub;
 use crate::ros::message::Message;
-use crate::ros::rcl::WaitSet;
+use crate::ros::rcl::WaitList;
 
 /// A server's queue of requests holds 10 by default and drops the rest, so fewer than that may be unanswered.
 const WINDOW: usize = 8;
@@ -83,9 +82,9 @@ impl GoalTable {
         self.actions.iter().flat_map(|action| action.goals.values())
     }
 
-    pub fn list(&self, wait_set: &mut WaitSet) {
+    pub fn list(&self, list: &mut WaitList) {
         for action in &self.actions {
-            action.client.list(wait_set, |request| action.replies.keys().any(|(awaited, _)| *awaited == request));
+            action.client.list(list, |request| action.replies.keys().any(|(awaited, _)| *awaited == request));
         }
     }
 
@@ -181,7 +180,7 @@ impl GoalTable {
     }
 
     /// Sends the cancels and result requests that are due, and drops what is over.
-    pub fn flush(&mut self, hub: &Hub, now: Duration) {
+    pub fn flush(&mut self, now: Duration) {
         self.actions.iter_mut().for_each(|action| action.send_cancels(now));
         for action in &mut self.actions {
             action.ask_for_results(now);
@@ -190,11 +189,7 @@ impl GoalTable {
                 !goal.life.is_over()
             });
         }
-        for idle in self.actions.extract_if(.., |action| action.goals.is_empty()) {
-            if let Some(last) = Arc::into_inner(idle.client) {
-                hub.discard(last);
-            }
-        }
+        self.actions.retain(|action| !action.goals.is_empty());
     }
 
     pub fn abandon_all(&mut self, now: Duration) {

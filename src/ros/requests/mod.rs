@@ -18,7 +18,7 @@ pub use ticket::{End, Promise, Stage, Ticket};
 use super::Lock;
 use super::hub::{Caller, Hub};
 use super::message::Message;
-use super::rcl::WaitSet;
+use super::rcl::WaitList;
 use crate::bindings::Ending;
 
 /// Limits on servers follow the steady clock, since a paused simulation does not pause the network.
@@ -80,11 +80,11 @@ impl Requests {
         Self { goals: GoalTable::new(&hub.node.name), queue: Vec::new(), calls: Vec::new(), ended: 0 }
     }
 
-    pub fn list(&self, wait_set: &mut WaitSet) {
-        self.goals.list(wait_set);
+    pub fn list(&self, list: &mut WaitList) {
+        self.goals.list(list);
         for call in &self.calls {
-            if !wait_set.clients.iter().any(|listed| Arc::ptr_eq(listed, &call.caller.client)) {
-                wait_set.clients.push(call.caller.client.clone());
+            if !list.clients.iter().any(|listed| Arc::ptr_eq(listed, &call.caller.client)) {
+                list.clients.push(call.caller.client.clone());
             }
         }
     }
@@ -117,7 +117,7 @@ impl Requests {
     /// After a tick: sends its cancels, and then whatever may go.
     pub fn flush(&mut self, hub: &Hub, times: Times) {
         self.ended += self.goals.settle(times) as u64;
-        self.goals.flush(hub, times.steady);
+        self.goals.flush(times.steady);
         self.calls.retain(|call| !call.promise.is_abandoned());
         self.queue.extend(hub.orders.held().drain(..).map(|order| Queued { order, server_seen: None }));
         if !self.queue.is_empty() {
