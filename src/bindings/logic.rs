@@ -243,6 +243,16 @@ impl Logic {
         outputs.chain(&self.when).any(|expression| expression.root == Some(0))
     }
 
+    /// How many ports the binding declares.
+    pub fn port_count(&self) -> usize {
+        self.if_unset.len()
+    }
+
+    /// Whether it ever writes a port.
+    pub fn has_outputs(&self) -> bool {
+        !self.outputs.is_empty() || self.endings.iter().any(|outcome| !outcome.outputs.is_empty())
+    }
+
     fn outputs_of(&self, root: usize) -> impl Iterator<Item = &Output> {
         self.outputs
             .iter()

@@ -42,6 +42,7 @@ pub fn run(registry: Registry) -> ExitCode {
 }
 
 fn start(registry: Registry, arguments: &[String]) -> Result<u8> {
+    rcl::share_one_heap();
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
     let signals = runtime.block_on(async { Signals::new() }).map_err(|error| error.to_string())?;

@@ -50,6 +50,10 @@ impl<T: Send + 'static> Endpoint<T> {
         Ok(Self { hub, open: Arc::new(open), changing_name: fixed_name.is_none().then(String::new), state })
     }
 
+    pub fn is_fixed(&self) -> bool {
+        self.changing_name.is_none()
+    }
+
     /// The endpoint as it last was.
     pub fn current(&self) -> Option<&T> {
         if let State::Open(open) = &self.state { Some(open) } else { None }

@@ -42,8 +42,8 @@ pub(super) struct Subscribe {
     reason: String,
 }
 
-fn basis(topic: &Arc<Topic>, number: u64, context: &Context) -> Basis {
-    (Arc::as_ptr(topic) as usize, number, (0..context.node_type().ports.len()).map(|port| context.writes(port)).sum())
+fn basis(topic: &Arc<Topic>, number: u64, logic: &Logic, context: &Context) -> Basis {
+    (Arc::as_ptr(topic) as usize, number, (0..logic.port_count()).map(|port| context.writes(port)).sum())
 }
 
 impl Subscribe {
@@ -63,7 +63,7 @@ impl Subscribe {
         if left.is_zero() {
             return Ok((Answer::Stale(max_age), None));
         }
-        let basis = basis(topic, sample.number, context);
+        let basis = basis(topic, sample.number, logic, context);
         let answer = match (&self.tested, &logic.when) {
             (_, None) => Answer::Known(true),
             (Some((tested, answer)), _) if *tested == basis => answer.clone(),
@@ -104,8 +104,12 @@ impl Behavior for Subscribe {
             return Ok(Status::Running);
         }
         let (answer, fresh) = self.assess(context)?;
-        self.answer = answer;
-        self.explain(context);
+        if matches!(answer, Answer::Known(_)) && answer == self.answer && self.topic.is_fixed() {
+            context.explain_text(&self.reason);
+        } else {
+            self.answer = answer;
+            self.explain(context);
+        }
         context.watch();
         if let Some(stale_at) = fresh.as_ref().and_then(|(_, left)| context.now().checked_add(*left)) {
             context.wake_at(stale_at);
@@ -120,12 +124,12 @@ impl Behavior for Subscribe {
         };
         // Outputs are written once for each message, so that `WasEntryUpdated` means a new one.
         let number = known.map_or(0, |(_, sample)| sample.number);
-        if self.written != Some(basis(topic, number, context)) {
+        if logic.has_outputs() && self.written != Some(basis(topic, number, logic, context)) {
             match known {
                 Some((_, sample)) => logic.write_outputs(context, 0, Some(&fields.of(&sample.message)))?,
                 None => drop(logic.end(Ending::Unknown, context, None)?),
             }
-            self.written = Some(basis(topic, number, context));
+            self.written = Some(basis(topic, number, logic, context));
         }
         Ok(known.map_or(logic.status_of(Ending::Unknown), |(known, _)| known.into()))
     }

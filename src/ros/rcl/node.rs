@@ -23,6 +23,19 @@ pub fn exit_now(status: u8) -> ! {
     _exit(status.into())
 }
 
+/// Has all threads allocate from one heap. With a heap for each, endpoints that are made on one thread and destroyed on
+/// another fragment them, and memory creeps up with every swap.
+pub fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    {
+        const M_ARENA_MAX: c_int = -8;
+        unsafe extern "C" {
+            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+        }
+        mallopt(M_ARENA_MAX, 1);
+    }
+}
+
 /// Whether `--log-level` lets a message through. `severity` is one of rcutils' numbers.
 pub fn is_logged(logger: &CString, severity: i32) -> bool {
     // SAFETY: the name is a C string, and levels are set only before threads start.
