@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from launch import LaunchContext, LaunchDescription
 from launch.actions import SetEnvironmentVariable, Shutdown
 from launch.substitutions import PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.substitutions import FindPackageShare
+
+from launch import LaunchContext, LaunchDescription
 
 
 def finish(event: Any, context: LaunchContext) -> list[Shutdown]:

@@ -1,11 +1,12 @@
 """One tree for two simulated robots, each in its own namespace. It runs until Ctrl-C."""
 
-from launch import LaunchDescription
 from launch.actions import GroupAction, IncludeLaunchDescription
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.substitutions import FindPackageShare
+
+from launch import LaunchDescription
 
 
 def robot(namespace: str) -> GroupAction:

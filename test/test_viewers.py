@@ -1,4 +1,4 @@
-"""`bt watch` and `bt view`, fed with messages as a replayed bag feeds them: no executor runs."""
+"""`bt watch` and `bt view`, on scripted messages, on a live executor, and on a replay of one."""
 
 import http.client
 import os
@@ -13,10 +13,17 @@ from urllib.parse import urlsplit
 
 import pytest
 import zmq
+from bt_test_interfaces.action import Drive
 from btview.client import Groot2Client
 from playwright.sync_api import expect, sync_playwright
-from viewer_script import Script, large_tree
-from viewer_stage import TIMEOUT, Stage, Terminal, Topics, read_until, wait_until
+from support.domain import LATCHED
+from support.executor import Executor
+from support.rig import BINDINGS, WAIT
+from support.server import Server
+from support.viewer_script import Script, large_tree
+from support.viewer_stage import Stage, Topics
+from support.viewers import TOPICS, Terminal, View, read_until, start_viewer
+from support.waiting import TIMEOUT, wait_until
 
 MISSION = """
 <ReactiveFallback name="mission">
@@ -320,7 +327,9 @@ def test_the_server_only_reads_and_only_for_its_own_page(stage):
 def test_a_port_in_use_is_explained(stage):
     stage.begin(set_out())
     command = ["bt", "view", "--node", "/bt_executor", "--port", str(urlsplit(stage.view().url).port)]
-    second = subprocess.run(command, env=stage.topics.env, capture_output=True, text=True, timeout=TIMEOUT, check=False)
+    second = subprocess.run(
+        command, env=stage.topics.domain.env, capture_output=True, text=True, timeout=TIMEOUT, check=False
+    )
     assert second.returncode != 0
     assert "--port 0 picks a free port" in second.stderr
 
@@ -404,3 +413,111 @@ def test_watch_restores_the_terminal(stage, terminal, key):
     assert termios.tcgetattr(terminal.slave) == before
     assert LEAVE_ALTERNATE_SCREEN in terminal.received
     assert not terminal.screen.cursor.hidden
+
+
+DELIVERY = """<Sequence>
+  <ForceSuccess><Drive name="scan"/></ForceSuccess><Drive name="to desk" label="{desk}"/></Sequence>"""
+
+
+def deliver(ros) -> tuple[Executor, Server]:
+    """A live executor that has hidden a failure, and whose second goal runs."""
+    server = Server(ros, "drive", Drive)
+    node = Executor(ros, DELIVERY, BINDINGS, blackboard={"desk": "desk 12"})
+    server.goal().abort(error_msg="no label in view")
+    server.goal(1)
+    return node, server
+
+
+def test_watch_finds_a_live_executor_joins_late_and_follows_a_swap(ros):
+    node, server = deliver(ros)
+    watch = start_viewer(ros, "watch")
+    outline = "\n".join(read_until(watch, "to desk (Drive) #3"))
+    assert re.search(r"FAILURE +scan \(Drive\) #2.*1 hidden failure", outline)
+    assert re.search(r"RUNNING +to desk", outline)
+    server.goal(1).feedback(remaining=2.5)
+    read_until(watch, '"remaining":2.5')
+    server.accepts_cancels = False
+    node.swap(f'<Sequence name="second">{WAIT}</Sequence>')
+    assert "RUNNING" in read_until(watch, "second (Sequence) #0")[-1]
+    assert "Drive on /drive" in read_until(watch, "Cancel not confirmed")[-1]
+    server.goal(1).abort()
+    read_until(watch, "No warnings remain")
+
+
+def test_watch_waits_for_an_executor_and_lists_several(ros, terminal):
+    early = start_viewer(ros, "watch", "--node", "/right/bt_executor", stdin=terminal.slave, stdout=terminal.slave)
+    for side in ["left", "right"]:
+        tree = f'<Sleep name="{side} nap" msec="3600000"/>'
+        Executor(ros, tree, name=f"/{side}/bt_executor", ros_args=["-r", f"__ns:=/{side}"]).wait("RUNNING")
+    terminal.wait_for("right nap (Sleep) RUNNING")
+    assert "left" not in terminal.read() and early.poll() is None
+    unsure = start_viewer(ros, "watch", stderr=subprocess.PIPE)
+    assert unsure.wait(TIMEOUT) != 0
+    assert {b"--node:", b"/left/bt_executor", b"/right/bt_executor"} <= set(unsure.stderr.read().split())
+
+
+def test_the_page_joins_a_live_executor_late_and_follows_a_pause_and_a_swap(ros, page):
+    node, _ = deliver(ros)
+    page.goto(View(start_viewer(ros, "view", *View.ARGUMENTS)).url)
+    expect(page.locator("#deciding")).to_contain_text("to desk")
+    expect(page.locator("#hidden")).to_contain_text("scan")
+    expect(page.locator("#blackboard")).to_contain_text("desk 12")
+    assert node.trigger("pause").success
+    expect(page.locator("#verdict")).to_have_text("PAUSED")
+    assert node.trigger("resume").success
+    node.swap("<IsClear/>")
+    expect(page.locator("#headline")).to_contain_text("waiting for a first message on /clear")
+    expect(page.locator("#deciding")).to_contain_text("IsClear")
+    expect(page.locator("#hidden")).to_be_empty()
+
+
+@pytest.fixture
+def recording(ros):
+    """The messages of a run that fails, with their topics, in order of arrival. Its executor has exited."""
+    messages = []
+
+    def heard(topic, holds):
+        wait_until(lambda: any(name == topic and holds(message) for name, message in messages), lambda: messages)
+
+    recorders = [
+        ros.node.create_subscription(
+            kind,
+            f"/bt_executor/{topic}",
+            lambda message, topic=topic: messages.append((topic, message)),
+            100 if topic == "events" else LATCHED,
+        )
+        for topic, kind in TOPICS.items()
+    ]
+    server = Server(ros, "drive", Drive)
+    node = Executor(ros, "<Repeat num_cycles='-1'><AlwaysSuccess/></Repeat>", BINDINGS, blackboard={"desk": "desk 12"})
+    for topic in TOPICS:
+        heard(topic, lambda message: True)
+    node.swap(DELIVERY)
+    server.goal().abort(error_msg="no label in view")
+    server.goal(1).abort(error_msg="a wheel is stuck")
+    run = node.wait("FAILURE").run
+    heard("state", lambda state: state.run == run and state.result[0] == state.FAILURE)
+    assert node.stop() == 0
+    for recorder in recorders:
+        ros.node.destroy_subscription(recorder)
+    wait_until(lambda: not ros.node.count_publishers("/bt_executor/status"))
+    return [(topic, message) for topic, message in messages if message.run == run]
+
+
+@pytest.mark.parametrize("latched", [True, False], ids=["latched", "volatile"])
+def test_both_viewers_show_the_replay_of_a_real_run(ros, page, recording, latched):
+    player = Topics(ros, latched)
+    watch, view = start_viewer(ros, "watch"), start_viewer(ros, "view", *View.ARGUMENTS)
+    wait_until(lambda: player.listeners() == 2)
+    page.goto(View(view).url)
+    for topic, message in recording:
+        player.publishers[topic].publish(message)
+        player.publishers[topic].wait_for_all_acked()
+    lines = read_until(watch, "== FAILURE")
+    assert "a wheel is stuck" in lines[-1]
+    assert any("scan (Drive)" in line and "no label in view" in line for line in lines), lines
+    expect(page.locator("#deciding")).to_contain_text(re.compile("The failure began at.*to desk.*a wheel is stuck"))
+    expect(page.locator("#hidden")).to_contain_text(re.compile("scan.*no label in view"))
+    expect(page.locator("#blackboard")).to_contain_text("desk 12")
+    page.locator(".change.RUNNING", has_text="to desk").click()
+    expect(page.locator("#verdict")).to_have_text("PAST")

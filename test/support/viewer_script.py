@@ -54,7 +54,7 @@ class Script:
         self.time += seconds
         self.tick += round(seconds * 100)
 
-    def change(self, label: str, status: str, reason: str = "", hides: str | None = None) -> None:
+    def change(self, label: str, status: str, reason: str = "", hides: str = "") -> None:
         """Changes the node of that name or ID, and queues the event."""
         index, code = self.indices[label], STATUSES.index(status)
         self.statuses[index] = code

@@ -1,0 +1,159 @@
+"""The action `~/execute_tree`."""
+
+import pytest
+from action_msgs.msg import GoalStatus
+from bt_executor.action import ExecuteTree
+from bt_executor.msg import Entry
+from bt_test_interfaces.action import Drive
+from std_msgs.msg import Bool
+from support.executor import Executor
+from support.rig import BINDINGS, action_client, heartbeat, labels
+from support.server import Server
+from support.waiting import wait_until
+
+RUN_ON_ARM = """
+  RunOnArm:
+    action: /arm/bt_executor/execute_tree
+    type: bt_executor/action/ExecuteTree
+    ports: {tree: null, speed: 0.5}
+    goal: {tree: "{tree}", blackboard: [{key: speed, value: "{speed}"}]}
+"""
+
+
+class Mission:
+    """An accepted goal."""
+
+    def __init__(self, node: Executor, tree: str, main_tree: str = "", **entries: str) -> None:
+        self.ros, self.feedback = node.domain, []
+        client = action_client(self.ros, ExecuteTree, f"{node.name}/execute_tree")
+        blackboard = [Entry(key=key, value=value) for key, value in entries.items()]
+        goal = ExecuteTree.Goal(tree=tree, main_tree=main_tree, blackboard=blackboard)
+        self.handle = self.ros.result(client.send_goal_async(goal, lambda it: self.feedback.append(it.feedback.status)))
+        assert self.handle.accepted
+        self.reply = self.handle.get_result_async()
+
+    def cancel(self) -> None:
+        assert len(self.ros.result(self.handle.cancel_goal_async()).goals_canceling) == 1
+
+    def ends(self, code: int, status: str, message: str = "") -> None:
+        reply = self.ros.result(self.reply)
+        assert (reply.status, reply.result.status) == (code, status)
+        assert message in reply.result.message
+
+
+@pytest.fixture
+def server(ros):
+    return Server(ros, "drive", Drive)
+
+
+@pytest.fixture
+def node(ros):
+    return Executor(ros, bindings=BINDINGS, blackboard={"place": "parameter", "mode": 1})
+
+
+def test_a_goal_runs_its_tree_with_its_entries_and_reports_the_status(node, server):
+    tree = """<root BTCPP_format="4"><BehaviorTree ID="A"><AlwaysFailure/></BehaviorTree>
+      <BehaviorTree ID="B"><Drive label="{place}" mode="{mode}" speed="{speed}"/></BehaviorTree></root>"""
+    mission = Mission(node, tree, "B", place="dock", speed="1.5")
+    request = server.goal().request
+    assert (request.label, request.mode, request.speed) == ("dock", 1, 1.5)
+    wait_until(lambda: any((it.tree, it.running) == ("B", ["Drive"]) for it in mission.feedback))
+    server.goal().succeed()
+    mission.ends(GoalStatus.STATUS_SUCCEEDED, "SUCCESS")
+
+
+def test_a_failed_tree_aborts_its_goal_with_the_reason(node, server):
+    mission = Mission(node, "<Drive/>")
+    server.goal().abort(error_msg="a wheel is stuck")
+    mission.ends(GoalStatus.STATUS_ABORTED, "FAILURE", "a wheel is stuck")
+
+
+@pytest.mark.parametrize("on_finish", ["exit", "restart"])
+def test_on_finish_does_not_apply_to_a_goals_tree(ros, on_finish):
+    node = Executor(ros, on_finish=on_finish)
+    Mission(node, "<AlwaysSuccess/>").ends(GoalStatus.STATUS_SUCCEEDED, "SUCCESS")
+    assert heartbeat(node).ticks == 1 and node.process.poll() is None
+
+
+def test_a_bad_tree_aborts_its_goal_and_disturbs_nothing(ros, node, server):
+    good = Mission(node, "<Drive/>")
+    server.goal()
+    Mission(node, ros.file("bad.xml", "\n<Drvie/>")).ends(GoalStatus.STATUS_ABORTED, "IDLE", "bad.xml:2")
+    Mission(node, "").ends(GoalStatus.STATUS_ABORTED, "IDLE", "empty")
+    server.goal().succeed()
+    good.ends(GoalStatus.STATUS_SUCCEEDED, "SUCCESS")
+    assert server.goal().cancels == []
+
+
+def test_a_cancel_is_confirmed_only_when_the_trees_own_goal_has_ended(node, server):
+    server.accepts_cancels = False
+    mission = Mission(node, "<Drive/>")
+    goal = server.goal()
+    mission.cancel()
+    wait_until(lambda: goal.cancels)
+    assert heartbeat(node).unconfirmed_cancels and not mission.reply.done()
+    goal.abort()
+    mission.ends(GoalStatus.STATUS_CANCELED, "IDLE")
+
+
+@pytest.mark.parametrize("tree", ["", "<AlwaysSuccess/>"], ids=["empty", "another"])
+def test_a_swap_neither_confirms_nor_loses_a_cancel_that_is_under_way(node, server, tree):
+    server.accepts_cancels = False
+    mission = Mission(node, "<Drive/>")
+    goal = server.goal()
+    mission.cancel()
+    wait_until(lambda: goal.cancels)
+    node.swap(tree)
+    assert heartbeat(node).unconfirmed_cancels and not mission.reply.done()
+    goal.abort()
+    mission.ends(GoalStatus.STATUS_CANCELED, "IDLE")
+
+
+ENDINGS = {
+    "goal": (lambda node: Mission(node, "<AlwaysSuccess/>"), "another tree"),
+    "swap": (lambda node: node.swap("<AlwaysSuccess/>"), "another tree"),
+    "empty": (lambda node: node.swap(""), "another tree"),
+    "halt": (lambda node: node.trigger("halt"), "~/halt"),
+    "restart": (lambda node: node.trigger("restart"), "another tree"),
+    "signal": (lambda node: node.stop(), "shut down"),
+}
+
+
+@pytest.mark.parametrize("cause", ENDINGS)
+def test_whatever_ends_the_tree_aborts_its_goal(node, server, cause):
+    end, reason = ENDINGS[cause]
+    mission = Mission(node, "<Drive/>")
+    server.goal()
+    end(node)
+    mission.ends(GoalStatus.STATUS_ABORTED, "IDLE", reason)
+    server.goal().wait_cancelled()
+
+
+def test_a_goal_lasts_through_a_pause(node, server):
+    mission = Mission(node, "<Drive/>")
+    server.goal()
+    assert node.trigger("pause").success
+    wait_until(lambda: any(status.paused for status in mission.feedback))
+    assert node.trigger("resume").success
+    server.goal(1).succeed()
+    mission.ends(GoalStatus.STATUS_SUCCEEDED, "SUCCESS")
+
+
+def test_one_executor_runs_anothers_tree_and_a_halt_reaches_the_robot_through_both(ros):
+    robot, clear = Server(ros, "/arm/drive", Drive), ros.stream(Bool, "clear", Bool(data=True))
+    robot.accepts_cancels = False
+    arm = Executor(ros, bindings=BINDINGS, name="/arm/bt_executor", ros_args=["-r", "__ns:=/arm"])
+    reach = ros.file("reach.xml", '<Drive label="reach" speed="{speed}"/>')
+    twice = f'<Sequence><RunOnArm tree="{reach}"/><RunOnArm tree="{reach}" speed="2"/></Sequence>'
+    boss = Executor(ros, f"<ReactiveSequence><IsClear/>{twice}</ReactiveSequence>", BINDINGS + RUN_ON_ARM)
+    robot.goal(0).succeed()
+    robot.goal(1)
+    assert [goal.request.speed for goal in robot.goals] == [0.5, 2]
+    clear.set(Bool(data=False))
+    wait_until(lambda: robot.goal(1).cancels)
+    assert heartbeat(boss).unconfirmed_cancels, "the robot still moves"
+    robot.accepts_cancels = True
+    robot.goal(1).wait_cancelled()
+    boss.wait_for(lambda status: status.status == "FAILURE" and not status.unconfirmed_cancels)
+    arm.wait("IDLE", "cancelled")
+    assert labels(robot) == ["reach", "reach"]
