@@ -112,6 +112,12 @@ struct Output {
     value: Option<Expression>,
 }
 
+struct Outcome {
+    status: Status,
+    when: Option<Expression>,
+    outputs: Vec<Output>,
+}
+
 /// All that a leaf does besides talking to ROS.
 pub struct Logic {
     /// The ROS name.
@@ -130,7 +136,7 @@ pub struct Logic {
     pub qos: Qos,
     outputs: Vec<Output>,
     /// By [`Ending`].
-    endings: [(Status, Vec<Output>); 7],
+    endings: [Outcome; 7],
     limits: [Option<Seconds>; 6],
     if_unset: Vec<Option<Value>>,
     required: Vec<usize>,
@@ -158,7 +164,7 @@ impl Logic {
                 && !binding.safety_critical,
             qos: reader.qos(),
             outputs: reader.outputs(yaml, roots),
-            endings: std::array::from_fn(|_| (Status::Failure, Vec::new())),
+            endings: std::array::from_fn(|_| Outcome { status: Status::Failure, when: None, outputs: Vec::new() }),
             limits: LIMITS.map(|(key, _)| reader.read(key, read_seconds)),
             if_unset: binding.if_unset.clone(),
             required: (0..ports.len())
@@ -166,8 +172,8 @@ impl Logic {
                 .collect(),
         };
         let unknown = [("wait", Status::Running), ("failure", Status::Failure), ("success", Status::Success)];
-        logic.endings[Ending::Succeeded as usize].0 = Status::Success;
-        logic.endings[Ending::Unknown as usize].0 =
+        logic.endings[Ending::Succeeded as usize].status = Status::Success;
+        logic.endings[Ending::Unknown as usize].status =
             reader.read("when_unknown", |_, it| it.choice(&unknown)).unwrap_or(Status::Running);
         reader.endings(interface, &mut logic);
         logic
@@ -262,9 +268,14 @@ impl Logic {
         }
     }
 
+    /// What must be true for an ending to give SUCCESS.
+    pub fn conditions_of(&self, ending: Ending) -> impl Iterator<Item = &Expression> {
+        self.when.iter().filter(move |_| ending == Ending::Succeeded).chain(&self.endings[ending as usize].when)
+    }
+
     /// The status that an ending gives.
     pub fn status_of(&self, ending: Ending) -> Status {
-        self.endings[ending as usize].0
+        self.endings[ending as usize].status
     }
 
     /// Writes an ending's own outputs, and gives its status.
@@ -274,7 +285,7 @@ impl Logic {
         context: &mut Context,
         messages: Option<&dyn MessageValues>,
     ) -> Result<Status, Fault> {
-        let (status, outputs) = &self.endings[ending as usize];
+        let Outcome { status, outputs, .. } = &self.endings[ending as usize];
         outputs.iter().try_for_each(|output| self.write(output, context, messages))?;
         Ok(*status)
     }
@@ -322,7 +333,8 @@ impl<'a> Reader<'a> {
         key: &str,
         read: impl FnOnce(&mut Compiler<'a>, &Yaml) -> Result<T, Diagnostic>,
     ) -> Option<T> {
-        self.diagnostics.keep(read(&mut self.compiler, self.yaml.get(key)?))
+        let wanted = !self.diagnostics.is_full();
+        self.diagnostics.keep(read(&mut self.compiler, self.yaml.get(key).filter(|_| wanted)?))
     }
 
     fn port(&self, name: &str) -> Option<usize> {
@@ -332,6 +344,7 @@ impl<'a> Reader<'a> {
     fn fill(&mut self, yaml: &Yaml) -> Option<Fill> {
         match &yaml.kind {
             Kind::Null => None,
+            _ if self.diagnostics.is_full() => None,
             Kind::Map(entries) if yaml.unquoted_braces().is_none() => Some(Fill::Fields(
                 entries.iter().filter_map(|(key, value)| Some((key.clone(), self.fill(value)?))).collect(),
             )),
@@ -346,14 +359,18 @@ impl<'a> Reader<'a> {
     }
 
     fn resend_on(&mut self) -> Vec<usize> {
-        let port = |item: &Yaml| {
-            let name = item.text()?;
-            let help = || one_of(name, self.compiler.ports.iter().map(|port| &*port.name));
-            self.port(name)
-                .ok_or_else(|| item.error("unknown-port", format!("{} is not a port", quoted(name))).maybe_help(help()))
-        };
-        let ports: Vec<_> = self.yaml.get("resend_on").map_or(&[][..], Yaml::items).iter().map(port).collect();
-        ports.into_iter().filter_map(|port| self.diagnostics.keep(port)).collect()
+        let mut ports = Vec::new();
+        for item in self.yaml.get("resend_on").map_or(&[][..], Yaml::items) {
+            let Some(name) = self.diagnostics.keep(item.text()) else { continue };
+            if let Some(port) = self.port(name) {
+                ports.push(port);
+            } else if !self.diagnostics.is_full() {
+                let help = one_of(name, self.compiler.ports.iter().map(|port| &*port.name));
+                let error = item.error("unknown-port", format!("{} is not a port", quoted(name)));
+                self.diagnostics.push(error.maybe_help(help));
+            }
+        }
+        ports
     }
 
     fn qos(&mut self) -> Qos {
@@ -370,15 +387,16 @@ impl<'a> Reader<'a> {
         // Its shape was reported when the ports were read.
         let entries = holder.get("outputs").map(|it| it.entries(&mut Diagnostics::default())).unwrap_or_default();
         let output = |(name, _, yaml): (&str, &Yaml, &Yaml)| {
+            let port = self.port(name).filter(|_| !self.diagnostics.is_full())?;
             let value =
                 if yaml.is_null() { None } else { Some(self.diagnostics.keep(self.compiler.setting(yaml, roots))?) };
-            Some(Output { port: self.port(name)?, value })
+            Some(Output { port, value })
         };
         entries.into_iter().filter_map(output).collect()
     }
 
     fn endings(&mut self, interface: Interface, logic: &mut Logic) {
-        let Some(outcomes) = self.yaml.get("outcomes") else { return };
+        let Some(outcomes) = self.yaml.get("outcomes").filter(|_| !interface.roots().is_empty()) else { return };
         let endings = Ending::of(interface);
         outcomes.check_keys(&endings.iter().map(|ending| ending.name()).collect::<Vec<_>>(), self.diagnostics);
         for &ending in endings {
@@ -386,13 +404,19 @@ impl<'a> Reader<'a> {
             let has_status = !matches!(ending, Ending::Halted | Ending::Unknown);
             let is_short = yaml.scalar().is_some() && has_status;
             if !is_short {
-                yaml.check_keys(if has_status { &["status", "outputs"] } else { &["outputs"] }, self.diagnostics);
+                yaml.check_keys(
+                    if has_status { &["status", "when", "outputs"] } else { &["outputs"] },
+                    self.diagnostics,
+                );
             }
             let status = if is_short { Some(yaml) } else { yaml.get("status").filter(|_| has_status) };
             let choices = [("success", Status::Success), ("failure", Status::Failure)];
-            let (old, outputs) = &mut logic.endings[ending as usize];
-            *old = status.and_then(|status| self.diagnostics.keep(status.choice(&choices))).unwrap_or(*old);
-            *outputs = self.outputs(yaml, interface.roots().get(..1).unwrap_or_default());
+            let (outcome, answer) = (&mut logic.endings[ending as usize], &interface.roots()[..1]);
+            outcome.when = yaml.get("when").and_then(|when| self.diagnostics.keep(self.compiler.setting(when, answer)));
+            let implied = if outcome.when.is_some() { Status::Success } else { outcome.status };
+            outcome.status =
+                status.and_then(|status| self.diagnostics.keep(status.choice(&choices))).unwrap_or(implied);
+            outcome.outputs = self.outputs(yaml, answer);
         }
     }
 }
