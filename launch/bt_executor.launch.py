@@ -1,5 +1,6 @@
 """Starts the executor. `ros2 launch bt_executor bt_executor.launch.py --show-args` lists the arguments."""
 
+import json
 import signal
 from typing import Any
 
@@ -7,25 +8,23 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, TimerAction
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
 
-# Without a type, launch reads a value as YAML, and XML text or an ID such as 007 does not survive that.
-PARAMETERS = {
-    "tree": (str, "A path, a package:// URL, or XML text."),
-    "bindings": (str, "The bindings file: a path or a package:// URL."),
-    "main_tree": (str, "Which BehaviorTree of the file to run."),
-    "tick_rate": (float, "Ticks a second."),
-    "on_finish": (str, "When the tree ends: hold, restart or exit."),
-    "use_sim_time": (bool, "Follow /clock."),
+TEXT_PARAMETERS = {
+    "tree": "A path, a package:// URL, or XML text.",
+    "bindings": "The bindings file: a path or a package:// URL.",
+    "main_tree": "Which BehaviorTree of the file to run.",
+    "on_finish": "When the tree ends: hold, restart or exit.",
 }
+OTHER_PARAMETERS = {"tick_rate": "Ticks a second.", "use_sim_time": "true follows /clock."}
 OPTIONS = {
-    "params_file": ("", "A parameter file. The other arguments win over it."),
-    "namespace": ("", "The node's namespace."),
-    "log_level": ("", "debug, info, warn, error or fatal."),
-    "respawn": ("false", "Start the node again if it crashes or is killed."),
+    "params_file": "A parameter file, for the parameters that are not given here.",
+    "namespace": "The node's namespace.",
+    "log_level": "debug, info, warn, error or fatal.",
+    "respawn": "true starts the node again if it crashes or is killed.",
 }
+ARGUMENTS = TEXT_PARAMETERS | OTHER_PARAMETERS | OPTIONS
 PANIC_STATUS = 101
 RESPAWN_DELAY_SECONDS = 1.0
 
@@ -35,27 +34,28 @@ def has_died(status: int) -> bool:
     return status == PANIC_STATUS or (status < 0 and -status not in (signal.SIGINT, signal.SIGTERM))
 
 
-def start(context: LaunchContext) -> list[Node]:
-    given = {name: value for name in PARAMETERS | OPTIONS if (value := LaunchConfiguration(name).perform(context))}
-    parameters = {
-        name: ParameterValue(LaunchConfiguration(name), value_type=kind).evaluate(context)
-        for name, (kind, _) in PARAMETERS.items()
-        if name in given
-    }
-    # As one of `parameters`, a file that is missing would be only a warning.
+def ros_arguments(given: dict[str, str]) -> list[str]:
+    """Node's `parameters` would make a number of an ID such as 089, and only warn of a missing file."""
     flags = {"params_file": "--params-file", "log_level": "--log-level"}
-    ros_arguments = [word for name, flag in flags.items() if name in given for word in (flag, given[name])]
-    respawns = IfCondition(LaunchConfiguration("respawn")).evaluate(context)
+    words = [word for name, flag in flags.items() if name in given for word in (flag, given[name])]
+    for name, value in given.items():
+        if name in TEXT_PARAMETERS:
+            words += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+        elif name in OTHER_PARAMETERS:
+            words += ["-p", f"{name}:={value}"]
+    return words
+
+
+def start(context: LaunchContext) -> list[Node]:
+    given = {name: value for name in ARGUMENTS if (value := LaunchConfiguration(name).perform(context))}
+    respawns = IfCondition(given.get("respawn", "false")).evaluate(context)
 
     def node() -> Node:
-        typed = {name: ParameterValue(value, value_type=type(value)) for name, value in parameters.items()}
         return Node(
             package="bt_executor",
             executable="bt_executor",
-            name="bt_executor",
             namespace=given.get("namespace"),
-            parameters=[typed] if typed else None,
-            ros_arguments=ros_arguments,
+            ros_arguments=ros_arguments(given),
             output="screen",
             on_exit=respawn,
         )
@@ -68,9 +68,5 @@ def start(context: LaunchContext) -> list[Node]:
 
 
 def generate_launch_description() -> LaunchDescription:
-    arguments = {name: ("", description) for name, (_, description) in PARAMETERS.items()} | OPTIONS
-    declared = [
-        DeclareLaunchArgument(name, default_value=default, description=description)
-        for name, (default, description) in arguments.items()
-    ]
+    declared = [DeclareLaunchArgument(name, default_value="", description=text) for name, text in ARGUMENTS.items()]
     return LaunchDescription([*declared, OpaqueFunction(function=start)])

@@ -78,7 +78,8 @@ def test_ticks_go_on_while_the_server_is_missing_and_the_goal_goes_when_it_comes
 
 
 def test_a_halt_cancels_its_own_goal_and_no_other(ros, server):
-    ros.result(action_client(ros, Drive, "drive").send_goal_async(Drive.Goal(label="another client's")))
+    action_client(ros, Drive, "drive").send_goal_async(Drive.Goal(label="another client's"))
+    server.goal()
     clear = ros.stream(Bool, "clear", Bool(data=True))
     node = Executor(ros, GUARDED, BINDINGS)
     server.goal(1)

@@ -7,7 +7,7 @@ from bt_executor.msg import Entry
 from bt_test_interfaces.action import Drive
 from std_msgs.msg import Bool
 from support.executor import Executor
-from support.rig import BINDINGS, action_client, heartbeat, labels
+from support.rig import BINDINGS, action_client, exchange, heartbeat, labels
 from support.server import Server
 from support.waiting import wait_until
 
@@ -28,12 +28,15 @@ class Mission:
         client = action_client(self.ros, ExecuteTree, f"{node.name}/execute_tree")
         blackboard = [Entry(key=key, value=value) for key, value in entries.items()]
         goal = ExecuteTree.Goal(tree=tree, main_tree=main_tree, blackboard=blackboard)
-        self.handle = self.ros.result(client.send_goal_async(goal, lambda it: self.feedback.append(it.feedback.status)))
+        self.handle = self.ros.result(exchange(self.ros, lambda: client.send_goal_async(goal, self._hear)))
         assert self.handle.accepted
-        self.reply = self.handle.get_result_async()
+        self.reply = exchange(self.ros, self.handle.get_result_async)
+
+    def _hear(self, message) -> None:
+        self.feedback.append(message.feedback.status)
 
     def cancel(self) -> None:
-        assert len(self.ros.result(self.handle.cancel_goal_async()).goals_canceling) == 1
+        assert len(self.ros.result(exchange(self.ros, self.handle.cancel_goal_async)).goals_canceling) == 1
 
     def ends(self, code: int, status: str, message: str = "") -> None:
         reply = self.ros.result(self.reply)

@@ -132,7 +132,8 @@ def test_a_name_changes_its_type_by_way_of_an_empty_tree(ros):
     node = Executor(ros, "<IsClear/>", BINDINGS)
     node.wait("RUNNING")
     retyped = ros.file("retyped.yaml", "leaves: {IsClear: {topic: clear, type: std_msgs/msg/Int32}}")
-    assert "/clear" in node.set(bindings=retyped).reason
+    reason = node.set(bindings=retyped).reason
+    assert "/clear" in reason and "std_msgs/msg/Bool" in reason
     node.swap("")
     result = node.set(bindings=retyped, tree="<IsClear/>")
     assert result.successful, result.reason

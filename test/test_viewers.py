@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import termios
 import threading
+import time
 from contextlib import closing
 from urllib.parse import urlsplit
 
@@ -16,6 +17,7 @@ import zmq
 from bt_test_interfaces.action import Drive
 from btview.client import Groot2Client
 from playwright.sync_api import expect, sync_playwright
+from rclpy.duration import Duration
 from support.domain import LATCHED
 from support.executor import Executor
 from support.rig import BINDINGS, WAIT
@@ -444,7 +446,7 @@ def test_watch_finds_a_live_executor_joins_late_and_follows_a_swap(ros):
     read_until(watch, "No warnings remain")
 
 
-def test_watch_waits_for_an_executor_and_lists_several(ros, terminal):
+def test_watch_waits_for_an_executor_and_lists_several(terminal, ros):
     early = start_viewer(ros, "watch", "--node", "/right/bt_executor", stdin=terminal.slave, stdout=terminal.slave)
     for side in ["left", "right"]:
         tree = f'<Sleep name="{side} nap" msec="3600000"/>'
@@ -473,17 +475,17 @@ def test_the_page_joins_a_live_executor_late_and_follows_a_pause_and_a_swap(ros,
 
 @pytest.fixture
 def recording(ros):
-    """The messages of a run that fails, with their topics, in order of arrival. Its executor has exited."""
+    """An idle loop and then a run that fails, as (time, topic, message). The executor has exited."""
     messages = []
 
     def heard(topic, holds):
-        wait_until(lambda: any(name == topic and holds(message) for name, message in messages), lambda: messages)
+        wait_until(lambda: any(name == topic and holds(message) for _, name, message in messages), lambda: messages)
 
     recorders = [
         ros.node.create_subscription(
             kind,
             f"/bt_executor/{topic}",
-            lambda message, topic=topic: messages.append((topic, message)),
+            lambda message, topic=topic: messages.append((time.monotonic(), topic, message)),
             100 if topic == "events" else LATCHED,
         )
         for topic, kind in TOPICS.items()
@@ -501,7 +503,7 @@ def recording(ros):
     for recorder in recorders:
         ros.node.destroy_subscription(recorder)
     wait_until(lambda: not ros.node.count_publishers("/bt_executor/status"))
-    return [(topic, message) for topic, message in messages if message.run == run]
+    return messages
 
 
 @pytest.mark.parametrize("latched", [True, False], ids=["latched", "volatile"])
@@ -510,12 +512,19 @@ def test_both_viewers_show_the_replay_of_a_real_run(ros, page, recording, latche
     watch, view = start_viewer(ros, "watch"), start_viewer(ros, "view", *View.ARGUMENTS)
     wait_until(lambda: player.listeners() == 2)
     page.goto(View(view).url)
-    for topic, message in recording:
+    run = max(message.run for *_, message in recording)
+    # A subscriber can match later than its publisher, and misses what is sent in between unless it is latched.
+    for topic, message in {topic: message for _, topic, message in recording if message.run != run}.items():
         player.publishers[topic].publish(message)
-        player.publishers[topic].wait_for_all_acked()
+    assert all(publisher.wait_for_all_acked(Duration(seconds=TIMEOUT)) for publisher in player.publishers.values())
+    bag = [entry for entry in recording if entry[2].run == run]
+    offset = time.monotonic() - bag[0][0]
+    for recorded_at, topic, message in bag:
+        time.sleep(max(0.0, recorded_at + offset - time.monotonic()))
+        player.publishers[topic].publish(message)
     lines = read_until(watch, "== FAILURE")
     assert "a wheel is stuck" in lines[-1]
-    assert any("scan (Drive)" in line and "no label in view" in line for line in lines), lines
+    assert any("scan (Drive)" in line and "no label in view" in line for line in lines), "\n".join(lines)
     expect(page.locator("#deciding")).to_contain_text(re.compile("The failure began at.*to desk.*a wheel is stuck"))
     expect(page.locator("#hidden")).to_contain_text(re.compile("scan.*no label in view"))
     expect(page.locator("#blackboard")).to_contain_text("desk 12")

@@ -68,6 +68,14 @@ def action_client(domain: Domain, kind: Any, name: str) -> Any:
     return client
 
 
+def exchange(domain: Domain, send: Callable[[], Any]) -> Any:
+    """Sends an action client's request from the node's thread, and gives the future of its reply.
+
+    rclpy drops a reply that its executor takes before the sending thread has noted the request.
+    """
+    return domain.result(domain.spinner.create_task(lambda: [send()]))[0]
+
+
 def subscriptions(domain: Domain, topic: str) -> list[Any]:
     """Those of executors."""
     return [it for it in domain.node.get_subscriptions_info_by_topic(topic) if it.node_name == "bt_executor"]
