@@ -7,7 +7,7 @@ from action_msgs.srv import CancelGoal
 from bt_test_interfaces.action import Drive
 from std_msgs.msg import Bool
 from support.executor import Executor
-from support.rig import BINDINGS, GUARDED, Reports, action_client, labels, seconds
+from support.rig import BINDINGS, GUARDED, HesitantServer, Reports, action_client, labels, seconds
 from support.server import Server
 from support.waiting import wait_until
 
@@ -89,15 +89,15 @@ def test_a_halt_cancels_its_own_goal_and_no_other(ros, server):
     assert server.running() == [server.goal(0)] and server.goal(0).cancels == []
 
 
-def test_a_halt_before_acceptance_does_not_wait_and_still_cancels(ros, server):
-    server.accept_delay = 1.0
+def test_a_halt_before_acceptance_does_not_wait_and_still_cancels(ros):
+    server = HesitantServer(ros, "drive", Drive)
     clear = ros.stream(Bool, "clear", Bool(data=True))
     node = Executor(ros, GUARDED, BINDINGS)
-    wait_until(lambda: server.requests)
+    wait_until(lambda: server.asked)
     clear.set(Bool(data=False))
+    assert node.wait("FAILURE", "IsClear").unconfirmed_cancels
+    server.is_willing = True
     server.goal().wait_cancelled()
-    node.wait("FAILURE", "IsClear")
-    assert next(status for status in node.statuses if status.status == "FAILURE").unconfirmed_cancels
 
 
 def test_a_timeout_cancels_the_goal_before_the_next_is_sent(ros, server):

@@ -6,7 +6,7 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 from support.executor import Executor
-from support.rig import BINDINGS, GUARDED, WAIT, heartbeat, labels
+from support.rig import BINDINGS, GUARDED, WAIT, HesitantServer, heartbeat, labels
 from support.server import Server
 from support.waiting import wait_until
 
@@ -44,11 +44,12 @@ def test_pause_cancels_the_goal_and_resume_sends_it_again_from_the_same_place(ro
     assert labels(server) == ["a", "b", "b", "c"]
 
 
-def test_pause_cancels_every_goal_even_one_not_yet_accepted(ros, server):
-    server.accept_delay = 0.5
+def test_pause_cancels_every_goal_even_one_not_yet_accepted(ros):
+    server = HesitantServer(ros, "drive", Drive)
     node = Executor(ros, "<Parallel><Drive/><Drive/></Parallel>", BINDINGS)
-    wait_until(lambda: len(server.requests) == 2)
+    wait_until(lambda: server.asked == 2)
     do(node, "pause")
+    server.is_willing = True
     for index in range(2):
         server.goal(index).wait_cancelled()
     do(node, "resume")

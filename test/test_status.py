@@ -152,8 +152,9 @@ def test_diagnostics_name_each_trouble_while_it_lasts(ros):
     wait("silent topics", DiagnosticStatus.OK)
     server.goal().abort()
     wait("unconfirmed cancels", DiagnosticStatus.OK)
-    # No machine keeps up with this rate while it is stopped.
-    assert node.set(tree=WAIT, tick_rate=10000).successful
+    assert node.set(tree=WAIT, tick_rate=1000).successful
     node.process.send_signal(signal.SIGSTOP)
+    # The stall is this test's input.
+    time.sleep(0.05)
     node.process.send_signal(signal.SIGCONT)
     wait("tick overruns", DiagnosticStatus.WARN)

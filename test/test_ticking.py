@@ -28,11 +28,16 @@ def cpu_seconds(node: Executor) -> float:
 
 
 def test_the_grid_does_not_drift(ros):
-    # At this rate, a loop that slept for a period after each tick would lose far more than the margin.
+    # At this rate, a loop that slept for a period after each tick would lose more than the margin.
     node = Executor(ros, WAIT, tick_rate=2000)
     first = node.wait_ticks(1)
-    last = node.wait_for(lambda status: slots(first, status) > 3000)
-    assert slots(first, last) == pytest.approx((seconds(last.stamp) - seconds(first.stamp)) * 2000, rel=0.03)
+
+    def is_on_the_grid(status) -> bool:
+        # A stamp that is late on a busy machine counts for less as time goes on, and a drift does not.
+        due = (seconds(status.stamp) - seconds(first.stamp)) * 2000
+        return due > 1500 and slots(first, status) == pytest.approx(due, rel=0.01)
+
+    last = node.wait_for(is_on_the_grid)
     assert last.tick_rate == 2000 and 0 < last.tick_duration_mean <= last.tick_duration_max
 
 

@@ -8,6 +8,7 @@ from rclpy.action import ActionClient
 
 from support.domain import LATCHED, Domain
 from support.executor import Executor
+from support.server import Server
 from support.waiting import wait_until
 
 # The limits are long, so that a busy machine does not reach them.
@@ -27,7 +28,20 @@ GUARDED = "<ReactiveSequence><IsClear/><Drive/></ReactiveSequence>"
 WAIT = '<Sleep msec="3600000"/>'
 
 
-def labels(server: Any) -> list[str]:
+class HesitantServer(Server):
+    """Answers no goal request until `is_willing`."""
+
+    is_willing = False
+    asked = 0
+
+    async def _consider(self, request: Any) -> Any:
+        self.asked += 1
+        while not self.is_willing:
+            await self.domain.sleep(0.02)
+        return await super()._consider(request)
+
+
+def labels(server: Server) -> list[str]:
     """The label of each goal that a `Drive` server has accepted."""
     return [goal.request.label for goal in server.goals]
 

@@ -73,7 +73,7 @@ function row(tree, number, change, isCurrent) {
   const notes = [
     look !== "RUNNING" && last > 0 && `after ${duration(last)}`,
     reason,
-    hides !== null && `hides the failure of ${fullLabel(tree.nodes[hides])}`,
+    hides !== null && !reason && `hides the failure of ${fullLabel(tree.nodes[hides])}`,
     merged > 0 && `and ${counted(merged, "quick change")} before it`,
   ];
   const remark = element("span", "faint", ...notes.filter(Boolean).map((note) => ` · ${note}`));
