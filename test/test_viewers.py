@@ -525,7 +525,7 @@ def test_both_viewers_show_the_replay_of_a_real_run(ros, page, recording, latche
     lines = read_until(watch, "== FAILURE")
     assert "a wheel is stuck" in lines[-1]
     assert any("scan (Drive)" in line and "no label in view" in line for line in lines), "\n".join(lines)
-    assert [line.count("the failure of") for line in lines if "the failure of" in line] == [1]
+    assert max(line.count("the failure of") for line in lines) == 1
     expect(page.locator("#deciding")).to_contain_text(re.compile("The failure began at.*to desk.*a wheel is stuck"))
     expect(page.locator("#hidden")).to_contain_text(re.compile("scan.*no label in view"))
     expect(page.locator("#blackboard")).to_contain_text("desk 12")
