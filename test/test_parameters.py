@@ -117,14 +117,15 @@ def test_a_parameter_file_gives_only_what_is_meant_for_this_node(ros):
         """
 /**: {ros__parameters: {tick_rate: 20, robot_radius: 0.3, on_finnish: exit}}
 /left/*: {ros__parameters: {blackboard: {side: left}}}
-/**/bt_executor: {ros__parameters: {blackboard.role: boss}}
+/**/bt_executor: {ros__parameters: {blackboard.role: boss, blackboard.rank: 1}}
 /right/bt_executor: {ros__parameters: {blackboard: {side: right}, tick_rate: 5}}
 bt_executor: {ros__parameters: {tick_rate: 6}}
 """,
     )
-    arguments = ["--params-file", file, "-r", "__ns:=/left", "-p", "blackboard.extra:=7"]
+    arguments = ["--params-file", file, "-r", "__ns:=/left", "-p", "blackboard.extra:=7", "-p", "blackboard.role:=last"]
     node = Executor(ros, name="/left/bt_executor", ros_args=arguments)
-    assert get(node, "tick_rate", "blackboard.side", "blackboard.role", "blackboard.extra") == [20.0, "left", "boss", 7]
+    assert get(node, "tick_rate", "blackboard.side", "blackboard.role", "blackboard.extra") == [20.0, "left", "last", 7]
+    assert get(node, "blackboard.rank") == [1]
     node.wait_log("`on_finnish` is ignored")
     assert "robot_radius" not in node.log
 

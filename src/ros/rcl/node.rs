@@ -84,6 +84,7 @@ pub struct Node {
     pub name: String,
     /// The name of its logger.
     pub logger: String,
+    pub(super) arguments: Vec<String>,
     pub(super) context: Context,
 }
 
@@ -114,7 +115,15 @@ impl Node {
                 && check(rcl_logging_rosout_init_publisher_for_node(raw.get())).is_ok();
             let (name, logger) =
                 (text(rcl_node_get_fully_qualified_name(raw.get())), text(rcl_node_get_logger_name(raw.get())));
-            Ok(Arc::new(Self { raw, lock: Mutex::new(()), has_rosout, name, logger, context }))
+            Ok(Arc::new(Self {
+                raw,
+                lock: Mutex::new(()),
+                has_rosout,
+                name,
+                logger,
+                arguments: arguments.into(),
+                context,
+            }))
         }
     }
 

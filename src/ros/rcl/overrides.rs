@@ -3,28 +3,31 @@
 use r2r::ParameterValue;
 use r2r_rcl::*;
 
-use super::{Node, Result, check, slice, text};
+use super::{Node, Result, c_string, check, slice, text};
 
 impl Node {
     /// The values meant for this node, in order, so that a later one wins.
+    ///
+    /// Each argument is read by itself. Read together, sections of one name are merged, and a file could then beat a
+    /// `-p` that follows it.
     pub fn parameter_overrides(&self) -> Result<Vec<(String, ParameterValue)>> {
-        let (mut table, mut found) = (std::ptr::null_mut(), Vec::new());
         let name: Vec<_> = self.name.split('/').filter(|part| !part.is_empty()).collect();
-        // SAFETY: rcl gives null or a table of our own, whose arrays have the lengths that it states.
-        unsafe {
-            check(rcl_arguments_get_param_overrides(&(*self.context.raw()).global_arguments, &mut table))?;
-            let Some(nodes) = table.as_ref() else { return Ok(found) };
-            for (&pattern, node) in
-                slice(nodes.node_names, nodes.num_nodes).iter().zip(slice(nodes.params, nodes.num_nodes))
-            {
-                if matches(&text(pattern).split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>(), &name) {
-                    let values = slice(node.parameter_values, node.num_params).iter().map(|variant| value(variant));
-                    found.extend(
-                        slice(node.parameter_names, node.num_params).iter().map(|&name| text(name)).zip(values),
-                    );
+        let sources = self.arguments.windows(2).filter(|pair| matches!(&*pair[0], "-p" | "--param" | "--params-file"));
+        let mut found = Vec::new();
+        for pair in sources {
+            let words = [c"--ros-args".into(), c_string(&pair[0])?, c_string(&pair[1])?];
+            let pointers = words.each_ref().map(|word| word.as_ptr());
+            // SAFETY: the words outlive the parse, and each structure is read after rcl has filled it, then freed.
+            unsafe {
+                let (mut parsed, mut table) = (rcl_get_zero_initialized_arguments(), std::ptr::null_mut());
+                check(rcl_parse_arguments(3, pointers.as_ptr(), rcutils_get_default_allocator(), &mut parsed))?;
+                let copied = check(rcl_arguments_get_param_overrides(&parsed, &mut table));
+                rcl_arguments_fini(&mut parsed);
+                if let Some(sections) = copied.map(|()| table.as_ref())? {
+                    found.extend(values_for(&name, sections));
+                    rcl_yaml_node_struct_fini(table);
                 }
             }
-            rcl_yaml_node_struct_fini(table);
         }
         Ok(found)
     }
@@ -34,6 +37,25 @@ impl Node {
         // SAFETY: the context is valid.
         unsafe { rcl_arguments_get_count_unparsed(&(*self.context.raw()).global_arguments) }.max(0) as usize
     }
+}
+
+/// # Safety
+///
+/// The table's arrays have the lengths that it states.
+unsafe fn values_for(name: &[&str], table: &rcl_params_t) -> Vec<(String, ParameterValue)> {
+    let mut found = Vec::new();
+    // SAFETY: the caller's promise.
+    unsafe {
+        for (&pattern, node) in
+            slice(table.node_names, table.num_nodes).iter().zip(slice(table.params, table.num_nodes))
+        {
+            if matches(&text(pattern).split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>(), name) {
+                let values = slice(node.parameter_values, node.num_params).iter().map(|variant| value(variant));
+                found.extend(slice(node.parameter_names, node.num_params).iter().map(|&name| text(name)).zip(values));
+            }
+        }
+    }
+    found
 }
 
 /// `*` stands for one part of a name, and `**` for any number.
