@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, mpsc};
 
@@ -25,11 +25,23 @@ impl Inbox {
         self.requests.recv().await
     }
 
-    /// A client that has gone, or is slow to be matched, is no fault of ours.
+    /// A request can come before discovery has matched its client, and the reply is then tried again for a while.
     pub fn reply(&self, id: RequestId, reply: Result<Message>) {
-        if let Err(why) = reply.and_then(|reply| self.service.reply(id, &reply)) {
-            tracing::warn!("a {} was not delivered: {why}", self.service.service_type.response.name);
+        const PATIENCE: Duration = Duration::from_secs(10);
+        let name = &self.service.service_type.response.name;
+        let Ok(reply) = reply.inspect_err(|why| tracing::error!("cannot make a {name}: {why}")) else { return };
+        if self.service.reply(id, &reply).is_ok() {
+            return;
         }
+        let (service, start) = (Arc::downgrade(&self.service), Instant::now());
+        tokio::task::spawn_blocking(move || {
+            while let Some(Err(why)) = service.upgrade().map(|service| service.reply(id, &reply)) {
+                if start.elapsed() > PATIENCE {
+                    return tracing::warn!("a {name} was not delivered: {why}");
+                }
+                std::thread::sleep(Duration::from_millis(20));
+            }
+        });
     }
 }
 
