@@ -105,7 +105,11 @@ impl Discovery {
     const SETTLING: Duration = Duration::from_millis(200);
 
     fn new() -> Self {
-        Self { born: Instant::now(), matched: Mutex::new((0, Instant::now())) }
+        Self::since(Instant::now())
+    }
+
+    pub fn since(born: Instant) -> Self {
+        Self { born, matched: Mutex::new((0, Instant::now())) }
     }
 
     /// Whether those who were there before it have had time to find it.
@@ -147,6 +151,7 @@ impl Drop for Outlet {
 pub struct Hub {
     pub node: Arc<Node>,
     pub runtime: Handle,
+    pub started: Instant,
     pub signal: Arc<Signal>,
     pub topics: Pool<Topic>,
     pub outlets: Pool<Outlet>,
@@ -166,6 +171,7 @@ impl Hub {
         Ok(Arc::new(Self {
             node,
             runtime,
+            started: Instant::now(),
             signal: Arc::new(signal),
             topics: Pool::default(),
             outlets: Pool::default(),
@@ -227,13 +233,13 @@ impl Hub {
         // rcl does not remap an action's name by itself.
         let full = self.node.resolve(name, false)?;
         self.actions.get_or((full.clone(), &action_type.feedback.name, Qos::default()), || {
-            ActionClient::new(&self.node, full, Some(action_type))
+            ActionClient::new(self, full, Some(action_type))
         })
     }
 
     /// A client, by the action's full name, that can only see and cancel goals, and so needs no type.
     pub fn action_watcher(&self, full: &str) -> Result<Arc<ActionClient>> {
-        self.actions.get_or((full.into(), "", Qos::default()), || ActionClient::new(&self.node, full.into(), None))
+        self.actions.get_or((full.into(), "", Qos::default()), || ActionClient::new(self, full.into(), None))
     }
 
     pub fn caller(&self, name: &str, service_type: ServiceType) -> Result<Arc<Caller>> {
@@ -250,7 +256,10 @@ impl Hub {
                 tracing::warn!("{why}");
             }
         }
-        self.actions.all().iter().for_each(|action| action.note_servers(&self.node));
+        for action in self.actions.all() {
+            action.note_servers(&self.node);
+            action.discovery.has_settled(action.is_ready().into());
+        }
         for outlet in self.outlets.all() {
             outlet.discovery.has_settled(outlet.publisher.subscribers());
         }

@@ -151,13 +151,16 @@ impl Topic {
 
     /// Has [`Self::is_silent`] mind a need for as long as it lives.
     pub fn add_need(&self, need: &Arc<Need>) {
-        self.needs.held().push(Arc::downgrade(need));
+        let mut needs = self.needs.held();
+        if needs.len() == needs.capacity() {
+            needs.retain(|need| need.strong_count() > 0);
+        }
+        needs.push(Arc::downgrade(need));
     }
 
     /// Whether some leaf lacks the data that it needs.
     pub fn is_silent(&self, now: Duration) -> bool {
-        let (newest, mut needs) = (self.newest(), self.needs.held());
-        needs.retain(|need| need.strong_count() > 0);
+        let (newest, needs) = (self.newest(), self.needs.held());
         let is_met =
             |need: Arc<Need>| newest.as_ref().is_some_and(|it| now.saturating_sub(it.received) < need.max_age(it));
         !needs.iter().filter_map(Weak::upgrade).all(is_met)

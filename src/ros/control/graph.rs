@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
@@ -14,12 +14,12 @@ use crate::ros::requests::ActionClient;
 pub async fn follow(hub: &Arc<Hub>, changed: Arc<Notify>) {
     /// Far longer than discovery takes. An action that the tree uses is searched for as long as it does.
     const SEARCH_TIME: Duration = Duration::from_secs(20);
-    let (start, mut search) = (Instant::now(), Search::default());
+    let mut search = Search::default();
     loop {
         let hub = hub.clone();
         let looked = tokio::task::spawn_blocking(move || {
             hub.follow_graph();
-            if start.elapsed() < SEARCH_TIME { search.widen(&hub) } else { Search::default() }
+            if hub.started.elapsed() < SEARCH_TIME { search.widen(&hub) } else { Search::default() }
         });
         let Ok(widened) = looked.await else { return };
         search = widened;

@@ -15,7 +15,7 @@ use uuid::Uuid;
 
 use crate::Value;
 use crate::goal::{Event, Terminal};
-use crate::ros::hub::LATCHED;
+use crate::ros::hub::{Discovery, Hub, LATCHED};
 use crate::ros::message::{ActionType, Message, MessageType, Path, ServiceType};
 use crate::ros::rcl::{Client, Node, Result, Subscription, WaitList};
 
@@ -40,6 +40,8 @@ pub struct ActionClient {
     pub name: String,
     /// Changes when a server comes or goes.
     pub servers: AtomicU64,
+    /// Just after the node starts, a goal waits for the latched status, which may show an orphan to cancel first.
+    pub discovery: Discovery,
     cancel: Arc<Client>,
     status: Arc<Subscription>,
     typed: Option<Typed>,
@@ -73,7 +75,8 @@ fn write_id(message: &mut Message, path: &Path, goal: Uuid) -> Result<()> {
 }
 
 impl ActionClient {
-    pub fn new(node: &Arc<Node>, name: String, action_type: Option<ActionType>) -> Result<Self> {
+    pub fn new(hub: &Hub, name: String, action_type: Option<ActionType>) -> Result<Self> {
+        let node = &hub.node;
         let part = |part: &str| format!("{name}/_action/{part}");
         let typed = action_type.map(|ActionType { send_goal, get_result, feedback }| -> Result<_> {
             Ok(Typed {
@@ -97,6 +100,7 @@ impl ActionClient {
                 LATCHED,
             )?,
             servers: 0.into(),
+            discovery: Discovery::since(hub.started),
             name,
         };
         client.note_servers(node);

@@ -116,10 +116,17 @@ impl Requests {
 
     /// After a tick: sends its cancels, and then whatever may go.
     pub fn flush(&mut self, hub: &Hub, times: Times) {
+        self.queue.extend(hub.orders.held().drain(..).map(|order| Queued { order, server_seen: None }));
+        for queued in &self.queue {
+            if let Server::Action(client) = &queued.order.server
+                && !client.discovery.is_over()
+            {
+                self.goals.search(client, times.steady);
+            }
+        }
         self.ended += self.goals.settle(times) as u64;
         self.goals.flush(times.steady);
         self.calls.retain(|call| !call.promise.is_abandoned());
-        self.queue.extend(hub.orders.held().drain(..).map(|order| Queued { order, server_seen: None }));
         if !self.queue.is_empty() {
             let is_clear = self.goals.clear_by().is_none_or(|time| time <= times.steady);
             let queue = std::mem::take(&mut self.queue);
@@ -150,7 +157,9 @@ impl Requests {
             Server::Action(_) if order.wait_for_cancel && !is_clear => {
                 order.promise.note(&["waiting for a halted goal to end"])
             }
-            Server::Action(client) if order.is_urgent || self.goals.has_room(client) => {
+            Server::Action(client)
+                if order.is_urgent || (client.discovery.has_settled(1) && self.goals.has_room(client)) =>
+            {
                 self.goals.send(client, order, times.steady);
                 return None;
             }
