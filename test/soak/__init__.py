@@ -1,0 +1,1 @@
+"""The load tests that scripts/soak runs."""
