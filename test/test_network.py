@@ -37,6 +37,11 @@ class Mission:
         self.robot.wait("cancelled")
         self.wait_status(lambda status: not status["unconfirmed"])
 
+    def replace_executor_and_wait_cancelled(self):
+        Executor(self.node.domain, command=[*self.network.base, "bt_executor"])
+        self.network.mend()
+        self.robot.wait("cancelled")
+
 
 def test_after_a_short_cut_the_cancel_arrives_and_then_the_tree_goes_on(ros):
     mission = Mission(ros, GUARDED)
@@ -71,14 +76,18 @@ def test_a_long_cut_fails_an_unguarded_leaf_and_its_goal_is_cancelled_afterwards
     mission.mend_and_wait_cancelled()
 
 
-@pytest.mark.parametrize("length", ["short", "longer than the lease"])
-def test_shutdown_says_that_a_goal_may_still_run_during_a_cut_that_is(ros, length):
+def test_shutdown_during_a_cut_exits_with_3_and_the_next_executor_cancels_the_goal(ros):
     mission = Mission(ros, "<Drive/>")
     mission.network.cut()
-    if length != "short":
-        mission.wait_status(lambda status: status["status"] == "FAILURE")
     assert mission.node.stop() == 3
+    mission.replace_executor_and_wait_cancelled()
 
-    Executor(ros, command=[*mission.network.base, "bt_executor"])
-    mission.network.mend()
-    mission.robot.wait("cancelled")
+
+def test_a_goal_that_is_presumed_dead_at_shutdown_is_logged_and_left_to_the_next_executor(ros):
+    mission = Mission(ros, "<Drive/>")
+    mission.network.cut()
+    mission.wait_status(lambda status: status["status"] == "FAILURE")
+    # A long cut cannot be told from a server's exit, so the exit status does not count this goal.
+    assert mission.node.stop() == 0
+    assert "server lost" in mission.node.log
+    mission.replace_executor_and_wait_cancelled()

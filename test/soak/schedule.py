@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from geometry_msgs.msg import Point
 from support.domain import Domain
@@ -42,8 +43,9 @@ def run(domain: Domain, short: bool) -> Iterator[Figure]:
     reader = Program(domain, "support.status_reader")
     reader.wait("status", 1)
     reader.freeze()
-    for sensor in ("fast", "image"):
-        Program(domain, "soak.sensors", sensor)
+    Program(domain, "soak.sensors", "fast")
+    profile = Path(__file__).with_name("large_messages.xml")
+    Program(domain, "soak.sensors", "image", prefix=["env", f"FASTRTPS_DEFAULT_PROFILES_FILE={profile}"])
     wait_until(lambda: seen, lambda: f"the sensors were not heard: {node.status}")
 
     first, began, skipped, earlier = node.wait_ticks(1), time.monotonic(), len(node.statuses), len(seen)
