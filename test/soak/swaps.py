@@ -21,7 +21,7 @@ def run(domain: Domain, short: bool) -> Iterator[Figure]:
     domain.stream(Bool, "clear", Bool(data=True))
     everything = "<ReactiveSequence><IsClear/><ParallelAll><Drive/><Lift/></ParallelAll></ReactiveSequence>"
     node = Executor(domain, everything, bindings(Lift=drive("lift")))
-    done = 0
+    began, done = time.monotonic(), 0
 
     def swap(times: int) -> None:
         """Ends on the tree that has the most endpoints, once they are matched, so that counts compare."""
@@ -35,6 +35,9 @@ def run(domain: Domain, short: bool) -> Iterator[Figure]:
         node.wait_ticks(100)
 
     swap(count // 4)
+    # The search for orphans holds endpoints for the first 20 s, and their release would hide growth.
+    while not short and time.monotonic() < began + 23:
+        swap(10)
     warm, done = Footprint(node), 0
     swap(count)
     yield Figure("swaps after warm-up", done, least=count)
