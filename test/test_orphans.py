@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 from bt_test_interfaces.action import Drive
@@ -35,6 +36,16 @@ def test_a_restarted_executor_cancels_the_old_goal_and_keeps_its_own(ros, server
     own.succeed()
     node.wait("SUCCESS")
     assert not own.cancels
+
+
+def test_the_old_goal_is_cancelled_before_the_restarted_executor_sends_its_own(ros, server):
+    orphan = leave_orphan(ros, server)
+    began = time.monotonic()
+    Executor(ros, "<Drive/>", bindings())
+    server.goal(1)
+    if server.requests[1] - began > 4:
+        pytest.skip("discovery took longer than the executor waits for")
+    assert orphan.cancels[0] < server.requests[1]
 
 
 @pytest.mark.parametrize("tree", [IDLE, ""], ids=["another tree", "no tree"])
