@@ -127,3 +127,12 @@ def test_a_latched_message_outlasts_the_default_max_age(ros, server):
 def test_when_unknown_answers_in_place_of_waiting(ros, answer):
     status = Executor(ros, "<IsObstacleDetected/>", bindings(f"when_unknown: {answer}")).wait(answer.upper())
     assert status.ticks == 1
+
+
+def test_a_latched_message_ages_once_another_kind_of_publisher_joins(ros, server):
+    ros.node.create_publisher(Gauge, "range", LATCHED).publish(FAR)
+    node = Executor(ros, AVOIDING, bindings())
+    goal = server.goal()
+    ros.node.create_publisher(Gauge, "range", 10)
+    goal.wait_cancelled()
+    node.wait("RUNNING", "no message in the last 2 s")

@@ -6,13 +6,16 @@ import time
 
 import pytest
 from bt_test_interfaces.action import Drive
-from support.driving import bindings
+from std_msgs.msg import Bool
+from support.driving import bindings, drive
 from support.executor import Executor
 from support.program import Program
 from support.server import Server
 from support.waiting import wait_until
 
 IDLE = '<Sleep msec="3600000"/>'
+# Its action is opened only when the leaf is first ticked.
+LATE = bindings(Drive=drive("{server}", ports={"server": None}))
 
 
 @pytest.fixture
@@ -38,14 +41,21 @@ def test_a_restarted_executor_cancels_the_old_goal_and_keeps_its_own(ros, server
     assert not own.cancels
 
 
-def test_the_old_goal_is_cancelled_before_the_restarted_executor_sends_its_own(ros, server):
-    orphan = leave_orphan(ros, server)
-    began = time.monotonic()
-    Executor(ros, "<Drive/>", bindings())
+def test_the_old_goal_is_cancelled_before_a_new_executor_sends_its_own(ros, server):
+    old = Executor(ros, "<Drive/>", bindings())
+    orphan, began = server.goal(), time.monotonic()
+    # Started before the kill, so that it does not inherit the old one's shared-memory port and its delay.
+    start = ros.stream(Bool, "clear", None)
+    new = Executor(
+        ros, '<Sequence><IsClear/><Drive server="{server}"/></Sequence>', LATE, blackboard={"server": "drive"}
+    )
+    new.wait_log("starting")
+    old.stop(signal.SIGKILL)
+    start.set(Bool(data=True))
     server.goal(1)
     if server.requests[1] - began > 4:
         pytest.skip("discovery took longer than the executor waits for")
-    assert orphan.cancels[0] < server.requests[1]
+    assert orphan.cancels and orphan.cancels[0] < server.requests[1]
 
 
 @pytest.mark.parametrize("tree", [IDLE, ""], ids=["another tree", "no tree"])

@@ -100,3 +100,12 @@ def test_a_name_from_the_blackboard_can_change_between_calls(ros, node):
     node.succeed("""<Script code="side := 'left'"/>""", f'<Repeat num_cycles="3">{call}</Repeat>')
     assert (len(left.requests), len(right.requests)) == (1, 2)
     assert "not a ROS name" in node.fail("""<Script code="side := 'a b'"/>""", '<Plan service="{side}"/>')
+
+
+def test_a_call_that_is_halted_in_its_first_tick_goes_out_only_as_clean_up(node, planner):
+    node.succeed('<Plan poses="1"/>')
+    node.fail('<Parallel><Plan poses="2"/><AlwaysFailure/></Parallel>')
+    caught = '<TryCatch catch_on_halt="true"><Sleep msec="3600000"/><Plan poses="3"/></TryCatch>'
+    node.fail(f'<Timeout msec="50">{caught}</Timeout>')
+    planner.request(1)
+    assert [request.poses for request in planner.requests] == [1, 3]

@@ -158,3 +158,14 @@ def test_at_1_hz_a_goal_that_ended_inside_its_timeout_is_a_success(ros, server, 
     node = Executor(ros, tree, bindings(), tick_rate=1.0, tick_on_event=tick_on_event)
     assert node.wait_for(lambda status: status.status in ("SUCCESS", "FAILURE")).status == "SUCCESS"
     assert [goal.outcome for goal in server.goals] == ["succeed", "succeed"]
+
+
+def test_turning_sim_time_on_cancels_goals_until_the_clock_is_published(ros, server):
+    clock = SimClock(ros, speed=None)
+    node = Executor(ros, "<Drive/>", bindings())
+    goal = server.goal()
+    assert node.set(use_sim_time=True).successful
+    goal.wait_cancelled()
+    clock.speed = 1
+    server.goal(1).succeed()
+    node.wait("SUCCESS")

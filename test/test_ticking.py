@@ -141,3 +141,16 @@ def test_on_finish_exit_reports_and_exits_with_the_result(ros, ending, word, cod
     server.goal().end(ending)
     assert node.process.wait(TIMEOUT) == code
     node.wait(word)
+
+
+def test_a_long_loop_over_an_instant_child_does_not_wait_for_the_grid(ros):
+    node = Executor(ros, '<Repeat num_cycles="1000"><AlwaysSuccess/></Repeat>', tick_rate=NEVER)
+    assert node.wait("SUCCESS").ticks == 1000
+
+
+def test_retrying_a_missing_server_does_not_spin(ros):
+    bindings = "leaves: {Drive: {action: drive, type: bt_test_interfaces/action/Drive, wait_for_server: 0}}"
+    node = Executor(ros, '<Retry num_attempts="-1"><Drive/></Retry>', bindings, tick_rate=NEVER)
+    first = node.wait_ticks(1)
+    last = node.wait_for(lambda status: seconds(status.stamp) > seconds(first.stamp) + 1)
+    assert 0 < (last.ticks - first.ticks) / (seconds(last.stamp) - seconds(first.stamp)) < 1000

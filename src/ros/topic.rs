@@ -113,6 +113,10 @@ impl Topic {
                     Subscription::new(node, &self.given_name, self.message_type, profile(policy)).map(|it| (policy, it))
                 }
             };
+            // With another publisher there, what a latched one once said may no longer be the last word.
+            if let Some(sample) = self.newest.held().as_mut() {
+                sample.latched &= wanted.iter().all(|policy| policy.latched);
+            }
             let subscriptions = wanted.into_iter().map(subscribe).collect::<Result<_>>()?;
             *self.subscriptions.held() = subscriptions;
             self.signal.change_topics();

@@ -323,6 +323,18 @@ impl<'a> Context<'a> {
         self.engine.tick(self.child(position))
     }
 
+    /// Gives a child its one tick during a halt.
+    pub(super) fn clean_up_with(&mut self, position: usize) {
+        let before = std::mem::replace(&mut self.engine.state.is_cleaning_up, true);
+        self.tick_child(position);
+        self.engine.state.is_cleaning_up = before;
+    }
+
+    /// Whether this is the one tick that `catch_on_halt` gives, which a halt follows at once.
+    pub fn is_cleaning_up(&self) -> bool {
+        self.engine.state.is_cleaning_up
+    }
+
     /// Makes a child IDLE, halting it first if it is RUNNING.
     #[inline]
     pub fn reset_child(&mut self, position: usize) {

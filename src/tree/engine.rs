@@ -98,6 +98,8 @@ pub(super) struct State {
     /// Where the newest failure began.
     pub culprit: u32,
     pub fault: Option<(u32, Fault)>,
+    /// A `TryCatch` that is being halted is ticking its last child.
+    pub is_cleaning_up: bool,
     /// How often loops may still go round within this tick.
     pub rounds_left: u32,
 }
@@ -116,6 +118,7 @@ impl State {
             watched: Vec::new(),
             culprit: 0,
             fault: None,
+            is_cleaning_up: false,
             rounds_left: 0,
         }
     }

@@ -105,12 +105,10 @@ impl Haste {
     const LEAST_CHARGE: Duration = Duration::from_millis(1);
     const CREDIT: Duration = Duration::from_millis(200);
 
-    pub fn allows(&mut self, tick_duration: Duration, now: Duration) -> bool {
-        let is_allowed = self.paid_by < now + Self::CREDIT;
-        if is_allowed {
-            self.paid_by = self.paid_by.max(now) + (tick_duration * 10).max(Self::LEAST_CHARGE);
-        }
-        is_allowed
+    /// Charges for one more, and gives how long it must wait.
+    pub fn delay(&mut self, tick_duration: Duration, now: Duration) -> Duration {
+        self.paid_by = self.paid_by.clamp(now, now + Self::CREDIT) + (tick_duration * 10).max(Self::LEAST_CHARGE);
+        self.paid_by.saturating_sub(now + Self::CREDIT)
     }
 }
 
@@ -129,7 +127,8 @@ mod tests {
     #[test]
     fn haste_allows_a_burst_and_then_a_tenth_of_the_time() {
         let (mut haste, ms) = (Haste::default(), Duration::from_millis);
-        assert_eq!((0..1000).filter(|_| haste.allows(Duration::ZERO, Duration::ZERO)).count(), 200);
-        assert_eq!((1..=1000).filter(|&now| haste.allows(ms(1), ms(now))).count(), 100);
+        assert_eq!((0..1000).filter(|_| haste.delay(Duration::ZERO, Duration::ZERO).is_zero()).count(), 200);
+        assert_eq!(haste.delay(Duration::ZERO, Duration::ZERO), ms(1));
+        assert_eq!(haste.delay(ms(3), ms(1)), ms(30));
     }
 }

@@ -225,8 +225,9 @@ impl Executor {
         let wants_more = run.deadline.take_if(|deadline| *deadline <= run.time).is_some()
             | self.hub.signal.wants_tick.swap(false, Acquire)
             | (restarts && was_running && run.status != Status::Running);
-        if wants_more && self.haste.allows(ended - began, ended) {
-            run.deadline = Some(run.time);
+        if wants_more {
+            let soon = run.time + self.haste.delay(ended - began, ended);
+            run.deadline = Some(run.deadline.map_or(soon, |other| other.min(soon)));
         }
         if run.status != Status::Running && !restarts {
             run.phase = Phase::Finished;

@@ -86,7 +86,14 @@ impl Executor {
                 }
                 self.pace = pace;
             }
-            Command::Clock(source) => self.clock.follow(source),
+            Command::Clock(source) => {
+                // Nothing ticks before the first message on /clock, and no goal may run unwatched until then.
+                if let Some(run) = self.run.as_mut().filter(|_| source.is_some()) {
+                    run.tree.suspend();
+                }
+                self.clock.follow(source);
+                self.start_ticking();
+            }
             Command::Operate(operation) => return self.operate(operation),
             Command::Cancel(id) if self.run.as_ref().is_some_and(|run| run.id == id) => {
                 self.halt_tree("its goal was cancelled")

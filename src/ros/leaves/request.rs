@@ -76,6 +76,7 @@ impl Request {
             cancel_timeout: logic.limit(Limit::CancelTimeout, scope)?,
             wait_for_cancel: logic.wait_for_cancel && self.replaced.is_empty(),
             is_urgent: *safety_critical,
+            is_clean_up: context.is_cleaning_up(),
         };
         hub.orders.held().push(order);
         (self.current, self.heard_at) = (Some(ticket), None);

@@ -48,6 +48,8 @@ pub struct Order {
     pub wait_for_cancel: bool,
     /// It waits for nothing but its server.
     pub is_urgent: bool,
+    /// `catch_on_halt` made it, and so halts it at once. A call goes out all the same.
+    pub is_clean_up: bool,
 }
 
 struct Queued {
@@ -137,8 +139,9 @@ impl Requests {
     /// Gives the order back if it must wait.
     fn try_to_send(&mut self, Queued { order, server_seen }: Queued, is_clear: bool, times: Times) -> Option<Queued> {
         let server = order.server.clone();
-        // A call that is started and halted in one tick, as by `catch_on_halt`, still goes out. A goal would only be cancelled.
-        if order.promise.is_abandoned() && (server_seen.is_some() || matches!(server, Server::Action(_))) {
+        // A goal that went out after its halt would only be cancelled.
+        let is_last_word = order.is_clean_up && server_seen.is_none() && matches!(server, Server::Service(_));
+        if order.promise.is_abandoned() && !is_last_word {
             return None;
         }
         let (kind, name, is_there) = match &server {
@@ -147,7 +150,8 @@ impl Requests {
         };
         let seen = server_seen.filter(|_| !is_there).unwrap_or(times.steady);
         match &server {
-            _ if !is_there && times.steady - seen >= order.wait_for_server => {
+            // Failing at the first attempt would let a `Retry` above spin a core.
+            _ if !is_there && server_seen.is_some() && times.steady - seen >= order.wait_for_server => {
                 let seconds = order.wait_for_server.as_secs_f64();
                 order.promise.fail(format!("no server for {name} within {seconds} s (wait_for_server)"), times.clock);
                 self.ended += 1;

@@ -150,7 +150,7 @@ impl Behavior for TryCatch {
     fn halt(&mut self, context: &mut Context) {
         if self.catch_on_halt && self.caught.is_none() && context.status() != Idle {
             context.reset_children();
-            context.tick_child(context.child_count() - 1);
+            context.clean_up_with(context.child_count() - 1);
         }
         *self = Self::default();
     }
