@@ -3,12 +3,11 @@
 import statistics
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from random import Random
 
 from results import Row
-from stage import OURS, Program, cpu_percent, fresh_domain, resident_mebibytes
+from stage import OURS, Program, cpu_percents, fresh_domain, resident_mebibytes
 from std_msgs.msg import Bool
 from support.domain import Domain
 from support.server import Goal, Server
@@ -77,8 +76,7 @@ def idle_costs(programs: list[Program]) -> list[tuple[float, float]]:
             pids.append(program.start(domain, GUARDED, 100).pid)
             server.goal()
         time.sleep(3)
-        with ThreadPoolExecutor(len(pids)) as pool:
-            return list(pool.map(lambda pid: (cpu_percent(pid, 15), resident_mebibytes(pid)), pids))
+        return list(zip(cpu_percents(pids, 15), map(resident_mebibytes, pids), strict=True))
 
 
 def measure(random: Random, bare: str, others: list[tuple[Program, bool]]) -> Iterator[Row]:

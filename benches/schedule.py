@@ -14,7 +14,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from reactions import GUARDED, work_server
 from results import Row
 from sensor_msgs.msg import Image, LaserScan
-from stage import BINDINGS, OURS, Program, cpu_percent, fresh_domain, start
+from stage import BINDINGS, OURS, cpu_percents, fresh_domain, start
 from std_msgs.msg import Bool
 from support.executor import Executor
 from support.waiting import wait_until
@@ -37,8 +37,8 @@ def lateness(times: list[int]) -> list[float]:
     return [value - floor for value in late]
 
 
-def tick_times(seconds: float) -> list[int]:
-    """From the stamps of events, which are taken after each tick and decoded only at the end."""
+def tick_times(bare: str) -> tuple[list[int], list[int]]:
+    """Ours, from the stamps of events, and a bare loop's over the same seconds, so that both meet the same noise."""
     with fresh_domain() as domain:
         batches: list[bytes] = []
         domain.node.create_subscription(
@@ -47,16 +47,13 @@ def tick_times(seconds: float) -> list[int]:
         OURS.start(domain, ENDLESS.format("<AlwaysSuccess/>"), 1000)
         wait_until(lambda: len(batches) > 100)
         batches.clear()
-        time.sleep(seconds)
+        theirs = [int(line) for line in subprocess.check_output([bare, "timer"]).split()]
         events = [event for raw in list(batches) for event in deserialize_message(raw, TreeEvents).events]
-        return sorted({event.stamp.sec * 10**9 + event.stamp.nanosec for event in events})
+        return sorted({event.stamp.sec * 10**9 + event.stamp.nanosec for event in events}), theirs
 
 
 def punctuality(bare: str) -> Iterator[Row]:
-    runs = [
-        (lateness(tick_times(5)), lateness([int(line) for line in subprocess.check_output([bare, "timer"]).split()]))
-        for _ in range(3)
-    ]
+    runs = [[lateness(times) for times in tick_times(bare)] for _ in range(3)]
     ours, theirs = (statistics.median(statistics.quantiles(run[side], n=100)[-1] for run in runs) for side in (0, 1))
     yield Row("lateness at 1 kHz, p99", ours, "µs", "a bare timer loop", theirs, 1 / 2)
     drift = statistics.median(abs(statistics.median(late[-500:]) - statistics.median(late[:500])) for late, _ in runs)
@@ -119,22 +116,21 @@ def viewers(random: Random) -> Iterator[Row]:
         yield Row("the same with `bt view` frozen", mean_tick(), "µs")
 
 
-def stream_cost(program: Program, leaf: str, topic: str, message: Any, rate: float) -> float:
-    """The CPU that a stream adds to a process."""
+def stream_costs(bare: str, leaf: str, topic: str, message: Any, rate: float) -> list[float]:
+    """The CPU that a stream adds to the node and to a bare subscription, which both receive it."""
     with fresh_domain() as domain:
         stream = domain.stream(type(message), topic, None, period=1 / rate, qos=1)
-        process = program.start(domain, ENDLESS.format(f"<{leaf}/>"), 100)
-        wait_until(stream.publisher.get_subscription_count)
+        pids = [OURS.start(domain, ENDLESS.format(f"<{leaf}/>"), 100).pid, start(domain, [bare, topic]).pid]
+        wait_until(lambda: stream.publisher.get_subscription_count() == 2)
         time.sleep(2)
-        costs = []
-        for _ in range(3):
-            stream.set(None)
+
+        def cost_with(sent: bytes | None) -> list[float]:
+            stream.set(sent)
             time.sleep(0.2)
-            quiet = cpu_percent(process.pid, 1.5)
-            stream.set(serialize_message(message))
-            time.sleep(0.2)
-            costs.append(cpu_percent(process.pid, 2) - quiet)
-        return statistics.median(costs)
+            return cpu_percents(pids, 1.5)
+
+        rounds = [(cost_with(None), cost_with(serialize_message(message))) for _ in range(5)]
+        return [statistics.median(busy[side] - quiet[side] for quiet, busy in rounds) for side in (0, 1)]
 
 
 def streams(random: Random, bare: str) -> Iterator[Row]:
@@ -144,7 +140,7 @@ def streams(random: Random, bare: str) -> Iterator[Row]:
         ("a 1,080-beam scan at 40 Hz", "SeesScan", "scan", scan, 40),
         ("a 6 MB image at 30 Hz", "SeesImage", "image", image, 30),
     ):
-        ours, theirs = (stream_cost(it, leaf, topic, message, rate) for it in (OURS, Program("", [bare, topic])))
+        ours, theirs = stream_costs(bare, leaf, topic, message, rate)
         yield Row(f"CPU added by {name}", ours, "%", "a bare subscription", theirs, 1 / 1.2)
 
 

@@ -80,13 +80,14 @@ def build_bare(folder: Path) -> str:
     return str(program)
 
 
-def cpu_percent(pid: int, seconds: float) -> float:
-    """Of one core, over all of a process's threads."""
+def cpu_percents(pids: list[int], seconds: float) -> list[float]:
+    """Of one core, over all of each process's threads."""
     # This is the clock that clock_getcpuclockid(3) gives on Linux.
-    clock = (~pid << 3) | 2
-    before, began = time.clock_gettime(clock), time.monotonic()
+    clocks = [(~pid << 3) | 2 for pid in pids]
+    before, began = [time.clock_gettime(clock) for clock in clocks], time.monotonic()
     time.sleep(seconds)
-    return 100 * (time.clock_gettime(clock) - before) / (time.monotonic() - began)
+    spent = [time.clock_gettime(clock) - earlier for clock, earlier in zip(clocks, before, strict=True)]
+    return [100 * seconds / (time.monotonic() - began) for seconds in spent]
 
 
 def resident_mebibytes(pid: int) -> float:

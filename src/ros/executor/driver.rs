@@ -7,7 +7,7 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::{Executor, FAILED};
+use super::{Cause, Executor, FAILED};
 use crate::ros::hub::Hub;
 use crate::ros::rcl::{Result, WaitList, WaitSet};
 use crate::ros::{Lock, ON_TICK_THREAD};
@@ -67,7 +67,7 @@ impl Driver {
         loop {
             let mut state = self.state.held();
             let State { executor, timer_due, waited } = &mut *state;
-            executor.turn();
+            executor.turn(Cause::Arrival);
             if let Some(status) = executor.exit_status() {
                 return status;
             }
@@ -96,7 +96,7 @@ impl Driver {
             let State { executor, timer_due, waited } = &mut *state;
             let mut now = executor.now();
             if timer_due.is_some_and(|due| due <= now && now - due < STALL) {
-                executor.turn();
+                executor.turn(Cause::Time);
                 executor.list(&mut list);
                 now = executor.now();
                 let is_routine = list.addresses().eq(waited.iter().copied()) && executor.exit_status().is_none();

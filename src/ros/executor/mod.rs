@@ -43,6 +43,15 @@ enum Mode {
     Stepping(Option<u64>),
 }
 
+/// Why a turn is taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    /// A wait has ended, and anything may have come.
+    Arrival,
+    /// It is due. Nothing has come, so most such turns do not look.
+    Time,
+}
+
 pub struct Executor {
     hub: Arc<Hub>,
     commands: mpsc::Receiver<(Command, Reply)>,
@@ -98,8 +107,8 @@ impl Executor {
         self.exit.filter(|_| self.has_stopped).map(|status| if is_clean { status } else { UNCONFIRMED })
     }
 
-    fn turn(&mut self) {
-        if !self.has_stopped && catch_unwind(AssertUnwindSafe(|| self.work())).is_err() {
+    fn turn(&mut self, cause: Cause) {
+        if !self.has_stopped && catch_unwind(AssertUnwindSafe(|| self.work(cause))).is_err() {
             self.has_stopped |= self.give_up_at.is_some_and(|time| time <= self.now());
             self.abandon("the executor has panicked", PANICKED);
         }
@@ -134,24 +143,28 @@ impl Executor {
         }
     }
 
-    fn work(&mut self) {
+    fn work(&mut self, cause: Cause) {
         let step = self.clock.advance(&self.hub);
         let times = self.clock.times;
         if let Some(run) = self.run.as_mut().filter(|_| self.mode != Mode::Paused) {
             run.time += step;
         }
-        let has_data = self.intake.take(times.clock);
-        self.requests.receive(times);
-        // A guard's trigger can be lost, so the queue is looked at on every wake.
-        let mut replies = Vec::new();
-        while let Ok((command, reply)) = self.commands.try_recv() {
-            replies.push((self.obey(command), reply));
+        let is_tending = times.steady >= self.tend_at;
+        let (mut has_data, mut replies) = (false, Vec::new());
+        // A guard's trigger can be lost, so the commands are looked at when tending too.
+        if cause == Cause::Arrival || is_tending {
+            has_data = self.intake.take(times.clock);
+            self.requests.receive(times);
+            self.observer.count_listeners();
+            while let Ok((command, reply)) = self.commands.try_recv() {
+                replies.push((self.obey(command), reply));
+            }
         }
+        self.requests.expire(times);
         if matches!(self.mode, Mode::Stepping(Some(ended)) if ended != self.requests.ended) {
             self.pause();
         }
         let ticked = self.tick_if_due(has_data);
-        let is_tending = times.steady >= self.tend_at;
         if is_tending {
             self.requests.tend(&self.hub, times.steady);
         }
@@ -215,7 +228,7 @@ impl Executor {
         // Simulated time comes in steps, which can be longer than a period through no fault of ours.
         let (lateness, missed) = scheduled.filter(|_| !is_starting && !self.clock.is_simulated()).unwrap_or_default();
         self.observer.overruns += missed;
-        self.observer.before_changes(&mut run.tree);
+        self.observer.before_changes(&mut run.tree, &self.hub);
         let (was_running, began) = (run.status == Status::Running, self.clock.steady_now());
         run.tick();
         let ended = self.clock.steady_now();
@@ -242,7 +255,7 @@ impl Executor {
     fn after_tick(&mut self) {
         let Some(run) = &mut self.run else { return };
         run.log_tick(self.clock.times.steady);
-        self.observer.after_changes(run, &self.hub, self.clock.times.steady);
+        self.observer.after_changes(run, self.clock.times.steady);
         match self.mode {
             Mode::Stepping(_) if !self.requests.is_busy() => self.pause(),
             Mode::Stepping(None) => self.mode = Mode::Stepping(Some(self.requests.ended)),

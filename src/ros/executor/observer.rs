@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::run::{Phase, Run};
-use crate::monitor::wire::TreeStatus;
+use crate::monitor::wire::{Stamp, TreeStatus};
 use crate::ros::hub::Hub;
 use crate::ros::report::{Batch, Report, Reporter, Snapshot, Summary};
 use crate::{Status, Tree};
@@ -41,6 +41,9 @@ pub struct Observer {
     heartbeat_at: Duration,
     /// The second before this one, and this one.
     windows: [Window; 2],
+    /// Whether the events have a subscriber, and when the changes that are being recorded began.
+    has_listeners: bool,
+    changed_at: Stamp,
     batch: Option<Batch>,
     batch_at: Duration,
     /// The count of events when they were last taken, and after the last one that was sent.
@@ -61,6 +64,8 @@ impl Observer {
             last: None,
             heartbeat_at: Duration::ZERO,
             windows: Default::default(),
+            has_listeners: false,
+            changed_at: Stamp::default(),
             batch: None,
             batch_at: Duration::ZERO,
             events_taken: 0,
@@ -76,9 +81,16 @@ impl Observer {
         self.reporter.send(Report::Structure(run.map(|run| (run.id, run.label.clone(), run.tree.program().clone()))));
     }
 
+    pub fn count_listeners(&mut self) {
+        self.has_listeners = self.reporter.event_subscribers() > 0;
+    }
+
     /// Has the tree record its next changes, if someone listens and the reporter keeps up.
-    pub fn before_changes(&self, tree: &mut Tree) {
-        let is_wanted = self.reporter.event_subscribers() > 0 && !self.reporter.is_behind();
+    pub fn before_changes(&mut self, tree: &mut Tree, hub: &Hub) {
+        let is_wanted = self.has_listeners && !self.reporter.is_behind();
+        if is_wanted {
+            self.changed_at = hub.stamp();
+        }
         tree.history().capacity = match &self.batch {
             _ if !is_wanted => 0,
             // A batch has no gaps inside it.
@@ -87,19 +99,19 @@ impl Observer {
         };
     }
 
-    pub fn after_changes(&mut self, run: &mut Run, hub: &Hub, now: Duration) {
-        let (tick, program) = (run.tree.ticks(), run.tree.program().clone());
+    pub fn after_changes(&mut self, run: &mut Run, now: Duration) {
         let history = run.tree.history();
         self.is_outdated |= std::mem::take(&mut history.summary_changed);
         let first = std::mem::replace(&mut self.events_taken, history.count);
         if !history.events.is_empty() {
+            let (tick, program) = (run.tree.ticks(), run.tree.program().clone());
             if self.batch.is_none() {
                 self.batch_at = now + BATCH_PERIOD;
             }
-            let (dropped, stamp) = (first - self.events_sent, hub.stamp());
+            let (dropped, stamp) = (first - self.events_sent, self.changed_at);
             let batch =
                 self.batch.get_or_insert_with(|| Batch { run: run.id, program, first, dropped, events: Vec::new() });
-            batch.events.extend(history.events.drain(..).map(|event| (stamp, tick, event)));
+            batch.events.extend(run.tree.history().events.drain(..).map(|event| (stamp, tick, event)));
         }
     }
 

@@ -126,9 +126,9 @@ impl Executor {
 
     pub(super) fn halt_tree(&mut self, reason: &'static str) {
         let Some(run) = &mut self.run else { return };
-        self.observer.before_changes(&mut run.tree);
+        self.observer.before_changes(&mut run.tree, &self.hub);
         run.halt(reason);
-        self.observer.after_changes(run, &self.hub, self.clock.times.steady);
+        self.observer.after_changes(run, self.clock.times.steady);
         self.observer.is_outdated = true;
     }
 

@@ -181,9 +181,11 @@ impl GoalTable {
 
     /// Sends the cancels and result requests that are due, and drops what is over.
     pub fn flush(&mut self, now: Duration) {
-        self.actions.iter_mut().for_each(|action| action.send_cancels(now));
+        if self.goals().any(|goal| goal.life.deadline().is_some_and(|deadline| deadline <= now)) {
+            self.actions.iter_mut().for_each(|action| action.send_cancels(now));
+            self.actions.iter_mut().for_each(|action| action.ask_for_results(now));
+        }
         for action in &mut self.actions {
-            action.ask_for_results(now);
             action.goals.retain(|id, goal| {
                 self.changed |= goal.report(*id, &action.client.name);
                 !goal.life.is_over()

@@ -91,10 +91,9 @@ impl Requests {
         }
     }
 
-    /// Before a tick: takes what the servers have said, and tells the leaves.
+    /// Takes what the servers have said.
     pub fn receive(&mut self, times: Times) {
         self.goals.receive(times.steady);
-        self.ended += self.goals.settle(times) as u64;
         let ready: Vec<_> =
             self.calls.iter().map(|call| &call.caller).filter(|it| it.client.was_ready()).cloned().collect();
         for caller in ready {
@@ -109,6 +108,11 @@ impl Requests {
                 }
             }
         }
+    }
+
+    /// Before a tick: applies the time limits, and tells the leaves what has ended.
+    pub fn expire(&mut self, times: Times) {
+        self.ended += self.goals.settle(times) as u64;
         for call in self.calls.extract_if(.., |call| times.steady - call.sent >= call.timeout) {
             let (name, seconds) = (&call.caller.name, call.timeout.as_secs_f64());
             call.promise.fail(format!("no response from {name} within {seconds} s (timeout)"), times.clock);
