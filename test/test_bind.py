@@ -164,3 +164,10 @@ def test_the_palette_has_every_nav2_leaf_and_control_node():
     model = ElementTree.fromstring(bt("palette", NAV2).stdout)
     names = {node.get("ID") for node in model.find("TreeNodesModel")}
     assert names >= {*yaml.safe_load(NAV2.read_text())["leaves"], "PipelineSequence", "RecoveryNode"}
+
+
+def test_the_middlewares_complaints_stay_out_of_the_output(ros):
+    ros.node.create_publisher(Gauge, "gauge", 1)
+    env = {**ros.env, "FASTRTPS_DEFAULT_PROFILES_FILE": ros.file("broken.xml", "not XML")}
+    bound = subprocess.run(["bt", "bind", "gauge"], env=env, capture_output=True, text=True, check=True)
+    assert bound.stdout.startswith("leaves:") and "Error" not in bound.stdout

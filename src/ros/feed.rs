@@ -19,6 +19,7 @@ const POLL: Duration = Duration::from_millis(50);
 
 /// A node for one of the tool's commands. The underscore hides it from `ros2 node list`.
 pub(super) fn tool_node() -> Result<Arc<Node>> {
+    super::rcl::silence_c_output();
     Node::new(&format!("_bt_{}", std::process::id()), &[], false)
 }
 

@@ -15,7 +15,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use node::{Node, exit_now, is_logged, share_one_heap};
+pub use node::{Node, exit_now, is_logged, share_one_heap, silence_c_output};
 use r2r_rcl::{RCL_RET_OK, rcl_node_t, rcl_ret_t, rcutils_get_error_string, rcutils_reset_error};
 pub use services::{Client, RequestId, Service};
 pub use topics::{Publisher, Subscription};

@@ -1,7 +1,8 @@
 //! The context and its one node.
 
 use std::cell::UnsafeCell;
-use std::ffi::{CString, c_int};
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 
 use r2r_rcl::*;
@@ -21,6 +22,19 @@ unsafe extern "C" {
 /// Ends the process without the exit handlers, which crash while DDS threads are alive.
 pub fn exit_now(status: u8) -> ! {
     _exit(status.into())
+}
+
+/// Keeps C and C++ from writing to standard output. Fast DDS logs there, which would spoil a screen or a file of ours.
+pub fn silence_c_output() {
+    unsafe extern "C" {
+        static stdout: *mut c_void;
+        fn freopen(path: *const c_char, mode: *const c_char, stream: *mut c_void) -> *mut c_void;
+    }
+    let Ok(ours) = std::io::stdout().as_fd().try_clone_to_owned() else { return };
+    // SAFETY: the strings end in NUL, and the stream is libc's own. Opened for reading, it refuses every write.
+    unsafe { freopen(c"/dev/null".as_ptr(), c"r".as_ptr(), stdout) };
+    // That took over the descriptor too, which Rust writes to directly.
+    let _ = rustix::stdio::dup2_stdout(ours);
 }
 
 /// Has all threads allocate from one heap. With a heap for each, endpoints that are made on one thread and destroyed on
