@@ -30,6 +30,10 @@ pub const SCRIPT_BYTES: usize = 1 << 20;
 pub const SCRIPT_TOKENS: usize = 1_500_000;
 /// Bytes in a text that a script builds.
 pub const TEXT_BYTES: usize = 16 << 20;
+/// Levels in a list that a script builds.
+pub const LIST_DEPTH: usize = 64;
+/// Values in a list that a script builds, counting those of the lists in it.
+pub const LIST_VALUES: usize = 1_000_000;
 /// Levels in a YAML document.
 pub const YAML_DEPTH: usize = 64;
 /// Values in a YAML file and all that it includes, after aliases expand.

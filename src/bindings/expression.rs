@@ -12,6 +12,9 @@ pub trait Messages {
     /// Resolves steps into the message at an index of [`Interface::roots`].
     fn path(&mut self, root: usize, steps: &[Step]) -> Result<Target, String>;
 
+    /// A value of the type that is at a path which [`Self::path`] gave, if that type is known.
+    fn example(&self, path: u32) -> Option<Value>;
+
     /// The value of a constant that one of the messages defines, or a suggestion.
     fn constant(&self, name: &str) -> Result<Value, Option<String>>;
 }
@@ -22,6 +25,10 @@ pub(super) struct Unchecked(pub Interface);
 impl Messages for Unchecked {
     fn path(&mut self, _: usize, _: &[Step]) -> Result<Target, String> {
         Ok(Target::Path(0))
+    }
+
+    fn example(&self, _: u32) -> Option<Value> {
+        None
     }
 
     fn constant(&self, name: &str) -> Result<Value, Option<String>> {
@@ -89,6 +96,22 @@ impl Environment for Scope<'_> {
     }
 }
 
+/// What is known at load: the literal ports of a site, if there is one, and the types in the messages.
+struct AtLoad<'a> {
+    site: Option<Scope<'a>>,
+    messages: &'a dyn Messages,
+}
+
+impl Environment for AtLoad<'_> {
+    fn get(&self, port: u32) -> Option<&Value> {
+        self.site.as_ref().filter(|site| site.knows(port as usize))?.get(port)
+    }
+
+    fn path(&self, path: u32, _: &[i128]) -> Result<Value, script::Error> {
+        self.messages.example(path).ok_or_else(|| script::Error::no_data("the type is not known"))
+    }
+}
+
 /// A compiled expression.
 #[derive(Debug)]
 pub struct Expression {
@@ -97,6 +120,8 @@ pub struct Expression {
     pub text: String,
     /// The ports that it reads.
     pub ports: Vec<usize>,
+    /// Those of its ports that it does not test with `is_set`.
+    needed_ports: Vec<u32>,
     /// The message that it reads, as an index of [`Interface::roots`].
     pub root: Option<usize>,
 }
@@ -117,9 +142,15 @@ impl Expression {
         self.script.as_variable().map(|port| port as usize)
     }
 
-    /// Whether it reads a port that has no value.
+    /// Whether it needs a port that has no value.
     pub fn lacks_a_port(&self, scope: Scope) -> bool {
-        self.ports.iter().any(|&port| scope.get(port as u32).is_none())
+        self.needed_ports.iter().any(|&port| scope.get(port).is_none())
+    }
+
+    /// Finds what would be a type error with any message, given the literals of `site` if there is one.
+    pub fn check_types(&self, site: Option<Scope>, messages: &dyn Messages, is_condition: bool) -> Result<(), String> {
+        let checked = self.script.check_types(&AtLoad { site, messages }, is_condition);
+        checked.map_err(|error| format!("in {}: {error}", quoted(&self.text)))
     }
 
     /// Whether it can be evaluated in `scope` with no message.
@@ -139,7 +170,13 @@ impl Compiler<'_> {
     pub fn expression(&mut self, code: &str, roots: &[&str], at: &Yaml) -> Result<Expression, Diagnostic> {
         let mut names = Names { ports: self.ports, messages: self.messages, roots, read: Vec::new(), root: None };
         match Script::compile(code, &mut names) {
-            Ok(script) => Ok(Expression { script, text: code.trim().into(), ports: names.read, root: names.root }),
+            Ok(script) => {
+                let needed_ports = script.needed_variables().collect();
+                let text = code.trim().into();
+                let expression = Expression { script, text, ports: names.read, needed_ports, root: names.root };
+                expression.check_types(None, self.messages, false).map_err(|why| at.error("bad-script", why))?;
+                Ok(expression)
+            }
             Err(why) => {
                 let code_of_error = if why.contains(" has no field ") { "unknown-field" } else { "bad-script" };
                 Err(at.error(code_of_error, format!("in {}: {why}", quoted(code.trim()))))
@@ -151,6 +188,13 @@ impl Compiler<'_> {
     pub fn setting(&mut self, yaml: &Yaml, roots: &[&str]) -> Result<Expression, Diagnostic> {
         let text = yaml.unquoted_braces().map_or_else(|| yaml.text(), Ok)?.trim();
         self.expression(text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text), roots, yaml)
+    }
+
+    /// Like [`Self::setting`], for an expression that must be true or false.
+    pub fn condition(&mut self, yaml: &Yaml, roots: &[&str]) -> Result<Expression, Diagnostic> {
+        let expression = self.setting(yaml, roots)?;
+        expression.check_types(None, self.messages, true).map_err(|why| yaml.error("bad-script", why))?;
+        Ok(expression)
     }
 
     pub fn template(&mut self, yaml: &Yaml) -> Result<Template, Diagnostic> {
@@ -193,7 +237,7 @@ struct Names<'a> {
 
 impl Resolver for Names<'_> {
     fn resolve(&mut self, name: &str, steps: &[Step], access: Access) -> Result<Target, String> {
-        if access != Access::Read {
+        if matches!(access, Access::Write | Access::Update) {
             return Err("a binding's expression cannot assign; `==` compares".into());
         }
         if let Some(root) = self.roots.iter().position(|root| *root == name) {

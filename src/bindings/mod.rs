@@ -305,7 +305,7 @@ impl Bindings {
                 let logic =
                     Logic::compile(binding, &binding.ports, &mut expression::Unchecked(binding.interface), diagnostics);
                 let declared = NodeType { open: binding.fields_are_ports(), ..binding.declaration() };
-                if is_predicate { declared.behavior(predicate::Predicate(Arc::new(logic))) } else { declared }
+                if is_predicate { predicate::implement(declared, logic) } else { declared }
             }));
         }
     }

@@ -2,11 +2,23 @@
 
 use std::sync::Arc;
 
-use super::Logic;
-use crate::{Behavior, Context, Fault, Status};
+use super::expression::Unchecked;
+use super::{Interface, Logic};
+use crate::{Behavior, Context, Fault, NodeType, Status};
 
-#[derive(Clone)]
-pub(super) struct Predicate(pub Arc<Logic>);
+pub(super) fn implement(declared: NodeType, logic: Logic) -> NodeType {
+    let logic = Arc::new(logic);
+    declared.prepared(move |site| {
+        let errors = logic.check_site(site.ports, &Unchecked(Interface::Predicate));
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        let logic = logic.clone();
+        Ok(Box::new(move || Ok(Box::new(Predicate(logic.clone())))))
+    })
+}
+
+struct Predicate(Arc<Logic>);
 
 impl Behavior for Predicate {
     fn tick(&mut self, context: &mut Context) -> Result<Status, Fault> {
@@ -18,7 +30,6 @@ impl Behavior for Predicate {
             context.explain("its `when` is false");
             return Ok(Status::Failure);
         }
-        logic.write_outputs(context, 0, None)?;
-        Ok(Status::Success)
+        Ok(logic.write_outputs(context, 0, None)?.map_or(Status::Success, |missing| context.fail(&missing)))
     }
 }

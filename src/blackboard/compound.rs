@@ -47,7 +47,7 @@ pub trait Compound: Any + Send + Sync {
 pub fn extreme(values: impl Iterator<Item = Value>, wanted: std::cmp::Ordering) -> Result<Option<Number>, String> {
     let mut best: Option<Number> = None;
     for value in values {
-        let number = value.number().ok_or_else(|| value.is_not("a number"))?;
+        let number = value.number().ok_or_else(|| value.is_not_a_number())?;
         if !number.to_f64().is_nan() && best.is_none_or(|best| number.compare(best) == Some(wanted)) {
             best = Some(number);
         }
@@ -59,6 +59,25 @@ pub fn extreme(values: impl Iterator<Item = Value>, wanted: std::cmp::Ordering) 
 struct Parts {
     names: Option<Vec<Arc<str>>>,
     values: Vec<Value>,
+    extent: Extent,
+}
+
+impl Parts {
+    fn into_value(names: Option<Vec<Arc<str>>>, values: Vec<Value>) -> Value {
+        let mut extent = Extent { levels: 1, values: 1 };
+        for part in values.iter().map(Value::extent) {
+            extent.levels = extent.levels.max(part.levels + 1);
+            extent.values = extent.values.saturating_add(part.values);
+        }
+        Value::Compound(Arc::new(Self { names, values, extent }))
+    }
+}
+
+/// How far lists and mappings nest in a value, and how many values they hold in all. A message counts as one value.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    pub levels: usize,
+    pub values: usize,
 }
 
 impl Compound for Parts {
@@ -86,13 +105,18 @@ impl Compound for Parts {
 impl Value {
     /// A list.
     pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
-        Self::Compound(Arc::new(Parts { names: None, values: items.into_iter().collect() }))
+        Parts::into_value(None, items.into_iter().collect())
     }
 
     /// A mapping.
     pub fn map(entries: impl IntoIterator<Item = (Arc<str>, Self)>) -> Self {
         let (names, values) = entries.into_iter().unzip();
-        Self::Compound(Arc::new(Parts { names: Some(names), values }))
+        Parts::into_value(Some(names), values)
+    }
+
+    pub(crate) fn extent(&self) -> Extent {
+        let parts = self.compound().and_then(|compound| (compound as &dyn Any).downcast_ref::<Parts>());
+        parts.map_or(Extent { levels: 0, values: 1 }, |parts| parts.extent)
     }
 
     /// Its items, if it is a list.

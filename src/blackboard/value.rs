@@ -74,7 +74,7 @@ impl Value {
     /// As a number, reading text if need be.
     pub fn to_number(&self) -> Result<Number, String> {
         let from_text = |text: &str| Number::parse(text).or_else(|| Some(Number::Int(parse_bool(text)?.into())));
-        self.number().or_else(|| from_text(self.text()?)).ok_or_else(|| self.is_not("a number"))
+        self.number().or_else(|| from_text(self.text()?)).ok_or_else(|| self.is_not_a_number())
     }
 
     /// As an integer. A fraction is an error.
@@ -95,6 +95,16 @@ impl Value {
         match self {
             Self::Compound(_) => Err(self.is_not("text")),
             _ => Ok(self.text().map_or_else(|| self.to_string().into(), Cow::from)),
+        }
+    }
+
+    /// The complaint that this value is no number, with the cause if it looks like one.
+    pub(crate) fn is_not_a_number(&self) -> String {
+        match self {
+            Self::Text(text) if Number::parse(text).is_some() => {
+                format!("{} is text, not a number; write it without quotes", quoted(text))
+            }
+            _ => self.is_not("a number"),
         }
     }
 

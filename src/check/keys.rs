@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::{NONE, Program};
 use crate::input::{Diagnostics, did_you_mean, quoted};
-use crate::script::{Access, Resolver, Step, Target};
+use crate::script::{Access, Resolver, Script, Step, Target};
 use crate::xml::{At, Symbol, Symbols};
 
 /// A set of ways in which a key is used.
@@ -68,6 +68,12 @@ impl Scope {
         index as u32
     }
 
+    pub fn note_reads(&mut self, script: &Script, site: (u32, At)) {
+        for variable in script.needed_variables() {
+            self.0[variable as usize].add(Uses { all: Use::READ, first_read: Some(site) });
+        }
+    }
+
     /// Whether the tree reads a key that it does not write.
     pub fn needs(&self, key: Symbol) -> bool {
         self.0.get(&key).is_some_and(|uses| uses.all.is_starved())
@@ -82,9 +88,10 @@ pub(super) struct ScriptKeys<'a> {
 }
 
 impl Resolver for ScriptKeys<'_> {
+    /// A read is noted by [`Scope::note_reads`], since a later `is_set` in the script may excuse it.
     fn resolve(&mut self, name: &str, _: &[Step], access: Access) -> Result<Target, String> {
         let usage = match access {
-            Access::Read => Use::READ,
+            Access::Read | Access::Probe => Use::NONE,
             Access::Write => Use::WRITE,
             Access::Update => Use::UPDATE,
         };

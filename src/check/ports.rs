@@ -13,6 +13,10 @@ use crate::registry::{Direction, Implementation, NodeType, Port, PortSpec, PortT
 use crate::script::Script;
 use crate::xml::{At, Attribute, Symbol, key_in};
 
+/// The `_` attributes that Groot2 and BehaviorTree.CPP write on any node, and that change nothing there.
+const EDITOR_NOTES: [&str; 7] =
+    ["_description", "_uid", "_fullpath", "_fullPath", "_collapsed", "_autoremap", "__autoremap"];
+
 /// Compiles the elements of one tree after another.
 #[derive(Default)]
 pub(super) struct PortChecker {
@@ -121,7 +125,7 @@ impl PortChecker {
         }
     }
 
-    /// Handles an attribute that is not a port. Editors add many, so an unknown one is passed over.
+    /// Handles an attribute that is not a port. An unknown one may be an editor's, so it is no error.
     fn reserved(
         &mut self,
         program: &mut Program,
@@ -154,10 +158,9 @@ impl PortChecker {
                 }
             }
             program.allowed.insert(self.element, allowed);
-        } else if !matches!(&**name, "_description" | "_uid" | "_fullpath" | "_collapsed" | "_autoremap")
-            && !diagnostics.is_full_of_warnings()
-            && let Some(help) = did_you_mean(name, HOOKS.into_iter().chain(["_allow", "_autoremap"]))
-        {
+        } else if !EDITOR_NOTES.contains(&&**name) && !diagnostics.is_full_of_warnings() {
+            let help = did_you_mean(name, HOOKS.into_iter().chain(["_allow", "_autoremap"]))
+                .unwrap_or_else(|| format!("the attributes that hold a script are `{}`", HOOKS.join("`, `")));
             diagnostics.push(place().warning("ignored", format!("{} is ignored", quoted(name))).help(help));
         }
     }
@@ -176,6 +179,7 @@ impl PortChecker {
         match Script::compile(&text, &mut keys) {
             Ok(script) => {
                 self.script_tokens += script.tokens;
+                self.scope.note_reads(&script, site);
                 Ok(self.scripts.entry(code).or_insert(Arc::new(script)).clone())
             }
             Err(why) => {

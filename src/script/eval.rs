@@ -4,7 +4,7 @@
 //! no effects. Whatever it declines is done in general by [`value`].
 
 use super::operators::{self, Comparison, Unary, truth};
-use super::{Assignment, Environment, Error, Expr, position};
+use super::{Assignment, Environment, Error, Expr};
 use crate::Value;
 use crate::blackboard::EXACT_IN_FLOAT;
 use crate::input::quoted;
@@ -78,6 +78,7 @@ fn quick_operator(expr: &Expr, environment: &impl Environment) -> f64 {
             let left = boolean(quick(&sides[0], environment), false);
             if left == f64::from(!*any) { boolean(quick(&sides[1], environment), false) } else { left }
         }
+        Expr::IsSet(variable) => f64::from(environment.get(*variable).is_some()),
         Expr::Unary(Unary::Not, inner) => boolean(quick(inner, environment), true),
         Expr::Unary(Unary::Negate, inner) => 0.0 - quick(inner, environment),
         Expr::Choose(parts) => match quick(&parts[0], environment) {
@@ -118,7 +119,11 @@ fn quick_assign(assignment: &Assignment, environment: &mut impl Environment) -> 
     }
     let is_test = matches!(
         value,
-        Expr::Compare(..) | Expr::Logic { .. } | Expr::Unary(Unary::Not, _) | Expr::Constant(Value::Bool(_), _)
+        Expr::Compare(..)
+            | Expr::IsSet(_)
+            | Expr::Logic { .. }
+            | Expr::Unary(Unary::Not, _)
+            | Expr::Constant(Value::Bool(_), _)
     );
     let new = match old {
         _ if number.is_nan() => return None,
@@ -135,28 +140,16 @@ pub(super) fn value(expr: &Expr, environment: &mut impl Environment) -> Result<V
     Ok(match expr {
         Expr::Constant(value, _) => value.clone(),
         Expr::Variable(variable) => environment.get(variable.id).ok_or_else(|| Error::unset(&variable.name))?.clone(),
+        Expr::IsSet(variable) => environment.get(*variable).is_some().into(),
         Expr::Path(path, indexes) => {
             let indexes: Result<Vec<_>, Error> =
                 indexes.iter().map(|it| Ok(value(it, environment)?.to_int()?)).collect();
             environment.path(*path, &indexes?)?
         }
-        Expr::Field(whole, name) => {
-            let whole = value(whole, environment)?;
-            let field = whole.compound().and_then(|compound| compound.field(name));
-            field.ok_or_else(|| whole.is_not(&format!("a message with a field {}", quoted(name))))?
-        }
-        Expr::Index(parts) => {
-            let (whole, index) = (value(&parts[0], environment)?, value(&parts[1], environment)?.to_int()?);
-            let list = whole.as_list().ok_or_else(|| whole.is_not("a list"))?;
-            list.item(position(index, list.len())?)
-        }
+        Expr::Field(whole, name) => operators::field(&value(whole, environment)?, name)?,
+        Expr::Index(parts) => operators::item(&value(&parts[0], environment)?, &value(&parts[1], environment)?)?,
         Expr::List(items) => {
-            let items = items.iter().map(|item| value(item, environment)).collect::<Result<Vec<_>, _>>()?;
-            // `a := [a]` in a loop would nest without bound, and overflow the stack when dropped.
-            if let Some(nested) = items.iter().find(|item| item.as_list().is_some()) {
-                return Err(nested.is_not("allowed inside a list that a script builds").into());
-            }
-            Value::list(items)
+            operators::list(items.iter().map(|item| value(item, environment)).collect::<Result<_, _>>()?)?
         }
         Expr::Call(function, arguments) => match (value(&arguments[0], environment)?, &arguments[1..]) {
             (only, []) => function.of_one(&only)?,
@@ -184,10 +177,7 @@ pub(super) fn value(expr: &Expr, environment: &mut impl Environment) -> Result<V
         }
         Expr::Logic { any, eager, sides } => logic(*any, *eager, sides, environment)?.into(),
         Expr::Choose(parts) => {
-            let chosen = match value(&parts[0], environment)? {
-                Value::Text(text) => Value::Text(text.clone()).to_bool().unwrap_or(!text.is_empty()),
-                condition => truth(&condition)?,
-            };
+            let chosen = operators::chooses_first(&value(&parts[0], environment)?)?;
             value(&parts[if chosen { 1 } else { 2 }], environment)?
         }
         Expr::Assign(assignment) => assign(assignment, environment)?,

@@ -7,6 +7,7 @@ mod eval;
 mod lexer;
 mod operators;
 mod parser;
+mod trial;
 
 use std::fmt;
 use std::sync::Arc;
@@ -20,6 +21,8 @@ use crate::input::quoted;
 #[derive(Debug)]
 pub struct Script {
     statements: Box<[Expr]>,
+    /// What the script does with its variables, in the order in which that happens.
+    pub(crate) accesses: Box<[(u32, Access)]>,
     /// A measure of the memory that it takes.
     pub(crate) tokens: usize,
 }
@@ -61,7 +64,34 @@ impl Script {
 
     /// Its answer as a condition, if that is the same whatever the variables hold.
     pub fn constant_answer(&self) -> Option<bool> {
-        self.test(&mut eval::Nothing).ok()
+        let looks_at_keys = self.accesses.iter().any(|(_, access)| *access == Access::Probe);
+        if looks_at_keys { None } else { self.test(&mut eval::Nothing).ok() }
+    }
+
+    /// The variables that must have a value: those that the script reads and never tests with `is_set`.
+    pub(crate) fn needed_variables(&self) -> impl Iterator<Item = u32> {
+        let probed: foldhash::HashSet<_> = self.variables(Access::Probe).collect();
+        self.variables(Access::Read).filter(move |variable| !probed.contains(variable))
+    }
+
+    /// The variables that the script accesses in one way.
+    pub(crate) fn variables(&self, wanted: Access) -> impl Iterator<Item = u32> {
+        self.accesses.iter().filter(move |(_, access)| *access == wanted).map(|(variable, _)| *variable)
+    }
+
+    /// Whether the script writes a variable that it has read, as `i += 1` does, so that two runs differ from one.
+    pub(crate) fn accumulates(&self) -> bool {
+        let mut first_access = foldhash::HashMap::default();
+        self.accesses.iter().any(|&(variable, access)| {
+            let first = *first_access.entry(variable).or_insert(access);
+            matches!(first, Access::Read | Access::Probe) && matches!(access, Access::Write | Access::Update)
+        })
+    }
+
+    /// Finds a type error at load. `known` holds the variables whose values are settled, and gives an example of each
+    /// place in a message. A condition must also give a value that is true or false.
+    pub fn check_types(&self, known: &impl Environment, is_condition: bool) -> Result<(), Error> {
+        self.statements.iter().try_for_each(|statement| trial::check(statement, known, is_condition))
     }
 }
 
@@ -74,6 +104,8 @@ pub enum Access {
     Write,
     /// Changes what must already be there.
     Update,
+    /// Asks whether it has a value, with `is_set`.
+    Probe,
 }
 
 /// One step after a name.
@@ -182,6 +214,7 @@ enum Expr {
     /// A value, and its [`eval::as_small_number`].
     Constant(Value, f64),
     Variable(Variable),
+    IsSet(u32),
     Path(u32, Box<[Expr]>),
     Field(Box<Expr>, Box<str>),
     Index(Box<[Expr; 2]>),

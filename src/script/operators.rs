@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
-use super::Error;
+use super::{Error, position};
 use crate::blackboard::EXACT_IN_FLOAT;
+use crate::input::quoted;
 use crate::{Number, Value, limits};
 
 fn number(value: &Value) -> Result<Number, Error> {
-    value.number().ok_or_else(|| Error::wrong(value.is_not("a number")))
+    value.number().ok_or_else(|| Error::wrong(value.is_not_a_number()))
 }
 
 fn integer(value: &Value) -> Result<i128, Error> {
@@ -29,6 +30,37 @@ fn not_a_number() -> Error {
 pub(super) fn truth(value: &Value) -> Result<bool, Error> {
     let number = value.to_number().map_err(|_| value.is_not("true or false"))?.to_f64();
     if number.is_nan() { Err(not_a_number()) } else { Ok(number != 0.0) }
+}
+
+/// The condition of `c ? a : b`, for which any text but the empty one and a false one is true.
+pub(super) fn chooses_first(condition: &Value) -> Result<bool, Error> {
+    match condition {
+        Value::Text(text) => Ok(condition.to_bool().unwrap_or(!text.is_empty())),
+        _ => truth(condition),
+    }
+}
+
+pub(super) fn field(whole: &Value, name: &str) -> Result<Value, Error> {
+    let field = whole.compound().and_then(|compound| compound.field(name));
+    field.ok_or_else(|| Error::wrong(whole.is_not(&format!("a message with a field {}", quoted(name)))))
+}
+
+pub(super) fn item(whole: &Value, index: &Value) -> Result<Value, Error> {
+    let list = whole.as_list().ok_or_else(|| whole.is_not("a list"))?;
+    Ok(list.item(position(index.to_int()?, list.len())?))
+}
+
+/// Without the limits, `a := [a, a]` in a loop would overflow the stack when dropped, and take for ever to compare.
+pub(super) fn list(items: Vec<Value>) -> Result<Value, Error> {
+    let list = Value::list(items);
+    let extent = list.extent();
+    if extent.levels > limits::LIST_DEPTH {
+        return Err(Error::wrong(format!("the list would pass the limit of {} levels", limits::LIST_DEPTH)));
+    }
+    if extent.values > limits::LIST_VALUES {
+        return Err(Error::wrong(format!("the list would pass the limit of {} values", limits::LIST_VALUES)));
+    }
+    Ok(list)
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -99,10 +131,14 @@ impl Arithmetic {
 }
 
 fn join(left: &Value, right: &Value) -> Result<Value, Error> {
-    /// BehaviorTree.CPP writes a double with six decimals, and its booleans are doubles.
+    /// BehaviorTree.CPP writes a double with six decimals, and its booleans are doubles. So is the result of all
+    /// arithmetic, so a whole number is written without them: `'loc' .. (i + 1)` must name a place.
     fn text(value: &Value) -> Result<Cow<'_, str>, String> {
         match value {
-            Value::Float(_) | Value::Bool(_) => Ok(format!("{:.6}", value.to_number()?.to_f64()).into()),
+            Value::Float(_) | Value::Bool(_) => {
+                let number = value.to_number()?;
+                Ok(number.to_int().map_or_else(|| format!("{:.6}", number.to_f64()), |int| int.to_string()).into())
+            }
             _ => value.to_text(),
         }
     }

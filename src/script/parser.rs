@@ -1,7 +1,7 @@
 //! Tokens to expressions, by precedence climbing.
 
 use super::lexer::{self, Token};
-use super::operators::{Arithmetic, Comparison, Function, Unary};
+use super::operators::{self, Arithmetic, Comparison, Function, Unary};
 use super::{Access, Assignment, Expr, Resolver, Script, Step, Target, Variable};
 use crate::input::{one_of, quoted};
 use crate::{Value, limits};
@@ -14,7 +14,8 @@ pub(super) fn parse(code: &str, resolver: &mut dyn Resolver) -> Result<Script, S
     if code.len() > limits::SCRIPT_BYTES {
         return Err(format!("the script is longer than the limit of {} MiB", limits::SCRIPT_BYTES >> 20));
     }
-    let mut parser = Parser { rest: code, token: Token::End, resolver, depth: 0, assignments: 0, tokens: 0 };
+    let mut parser =
+        Parser { rest: code, token: Token::End, resolver, depth: 0, assignments: 0, tokens: 0, accesses: Vec::new() };
     parser.advance()?;
     let mut statements = Vec::new();
     loop {
@@ -23,8 +24,10 @@ pub(super) fn parse(code: &str, resolver: &mut dyn Resolver) -> Result<Script, S
             break;
         }
         let statement = parser.expression(0)?.0;
-        // BehaviorTree.CPP needs no `;` between statements. Only after an assignment can that be meant.
-        if !matches!(statement, Expr::Assign(_)) && !matches!(parser.token, Token::End | Token::Symbol(";")) {
+        // BehaviorTree.CPP needs no `;` between statements. That can be meant only from an assignment to a name:
+        // `x := 2 (a + b)` would silently assign 2.
+        let may_run_on = matches!(statement, Expr::Assign(_)) && parser.starts_a_statement();
+        if !may_run_on && !matches!(parser.token, Token::End | Token::Symbol(";")) {
             return Err(parser.expected("an operator"));
         }
         statements.push(statement);
@@ -32,11 +35,28 @@ pub(super) fn parse(code: &str, resolver: &mut dyn Resolver) -> Result<Script, S
     if statements.is_empty() {
         return Err("the script is empty".into());
     }
-    Ok(Script { statements: statements.into(), tokens: parser.tokens })
+    Ok(Script { statements: statements.into(), accesses: parser.accesses.into(), tokens: parser.tokens })
 }
 
 /// An expression and its height, which bounds the stack that evaluating or dropping it takes.
 struct Parsed(Expr, usize);
+
+/// The fields and indexes after a value, with an expression for each index, and the greatest height of those.
+struct Steps<'a> {
+    steps: Vec<Step<'a>>,
+    indexes: Vec<Expr>,
+    height: usize,
+}
+
+impl Steps<'_> {
+    fn apply_to(self, Parsed(whole, height): Parsed) -> Result<Parsed, String> {
+        let mut indexes = self.indexes.into_iter();
+        self.steps.iter().try_fold(Parsed(whole, height.max(self.height)), |Parsed(whole, height), step| match step {
+            Step::Field(field) => above(height, Expr::Field(Box::new(whole), (*field).into())),
+            Step::Index => above(height, Expr::Index(Box::new([whole, indexes.next().expect("one for each step")]))),
+        })
+    }
+}
 
 fn too_deep() -> String {
     format!("the script nests deeper than the limit of {} levels", limits::SCRIPT_DEPTH)
@@ -95,12 +115,19 @@ struct Parser<'a, 'r> {
     depth: usize,
     assignments: usize,
     tokens: usize,
+    accesses: Vec<(u32, Access)>,
 }
 
 impl<'a> Parser<'a, '_> {
     fn advance(&mut self) -> Result<Token<'a>, String> {
         self.tokens += 1;
         Ok(std::mem::replace(&mut self.token, lexer::next(&mut self.rest)?))
+    }
+
+    /// Whether a name comes next, and more of a statement after it.
+    fn starts_a_statement(&self) -> bool {
+        let mut rest = self.rest;
+        matches!(self.token, Token::Name(_)) && matches!(lexer::next(&mut rest), Ok(Token::Symbol(next)) if next != ";")
     }
 
     fn eat(&mut self, symbol: &str) -> Result<bool, String> {
@@ -179,6 +206,7 @@ impl<'a> Parser<'a, '_> {
             Token::Number(number) => return constant(number.into()),
             Token::Text(text) => return constant(text.into()),
             Token::Name(word @ ("true" | "false")) => return constant((word == "true").into()),
+            Token::Name("is_set") if self.token == Token::Symbol("(") => return self.is_set(),
             Token::Name(name) if self.token == Token::Symbol("(") => return self.call(name),
             Token::Name(name) => {
                 return match assignment_operator(self.token).filter(|_| weakest == 0) {
@@ -188,9 +216,13 @@ impl<'a> Parser<'a, '_> {
             }
             Token::Symbol("(") => {
                 let inner = self.expression(0)?;
-                return self.expect(")").map(|()| inner);
+                self.expect(")")?;
+                return self.with_steps(inner);
             }
-            Token::Symbol("[") => return self.list(),
+            Token::Symbol("[") => {
+                let list = self.list()?;
+                return self.with_steps(list);
+            }
             Token::Symbol("-") => Unary::Negate,
             Token::Symbol("~") => Unary::Complement,
             _ => Unary::Not,
@@ -207,11 +239,16 @@ impl<'a> Parser<'a, '_> {
         };
         self.assignments += 1;
         let Parsed(value, height) = self.expression(0)?;
+        if operator.is_some() {
+            self.accesses.push((id, Access::Read));
+        }
+        self.accesses.push((id, access));
         let target = Variable { id, name: name.into() };
         above(height, Expr::Assign(Box::new(Assignment { target, create, operator, value })))
     }
 
-    fn reference(&mut self, name: &str) -> Result<Parsed, String> {
+    /// Reads the fields and indexes after a value.
+    fn steps(&mut self) -> Result<Steps<'a>, String> {
         let (mut steps, mut indexes, mut height) = (Vec::new(), Vec::new(), 0);
         loop {
             if self.eat(".")? {
@@ -225,21 +262,23 @@ impl<'a> Parser<'a, '_> {
                 indexes.push(index.0);
                 steps.push(Step::Index);
             } else {
-                break;
+                return Ok(Steps { steps, indexes, height });
             }
         }
-        match self.resolver.resolve(name, &steps, Access::Read)? {
+    }
+
+    fn with_steps(&mut self, whole: Parsed) -> Result<Parsed, String> {
+        self.steps()?.apply_to(whole)
+    }
+
+    fn reference(&mut self, name: &str) -> Result<Parsed, String> {
+        let after = self.steps()?;
+        match self.resolver.resolve(name, &after.steps, Access::Read)? {
             Target::Constant(value) => Ok(Parsed(Expr::constant(value), 0)),
-            Target::Path(path) => above(height, Expr::Path(path, indexes.into())),
+            Target::Path(path) => above(after.height, Expr::Path(path, after.indexes.into())),
             Target::Variable(id) => {
-                let mut indexes = indexes.into_iter();
-                let variable = Parsed(Expr::Variable(Variable { id, name: name.into() }), height);
-                steps.iter().try_fold(variable, |Parsed(whole, height), step| match step {
-                    Step::Field(field) => above(height, Expr::Field(Box::new(whole), (*field).into())),
-                    Step::Index => {
-                        above(height, Expr::Index(Box::new([whole, indexes.next().expect("one for each step")])))
-                    }
-                })
+                self.accesses.push((id, Access::Read));
+                after.apply_to(Parsed(Expr::Variable(Variable { id, name: name.into() }), 0))
             }
         }
     }
@@ -261,13 +300,28 @@ impl<'a> Parser<'a, '_> {
     fn list(&mut self) -> Result<Parsed, String> {
         let (items, height) = self.items("]")?;
         let constant = |item: &Expr| if let Expr::Constant(value, _) = item { Some(value.clone()) } else { None };
-        let constants: Option<Vec<Value>> = items.iter().map(constant).collect();
-        above(height, constants.map_or_else(|| Expr::List(items.into()), |values| Expr::constant(Value::list(values))))
+        match items.iter().map(constant).collect::<Option<Vec<Value>>>() {
+            Some(values) => above(height, Expr::constant(operators::list(values).map_err(|error| error.to_string())?)),
+            None => above(height, Expr::List(items.into())),
+        }
+    }
+
+    fn is_set(&mut self) -> Result<Parsed, String> {
+        self.advance()?;
+        let Token::Name(name) = self.token else { return Err(self.expected("a key's name, with no quotes")) };
+        self.advance()?;
+        self.expect(")")?;
+        let Target::Variable(id) = self.resolver.resolve(name, &[], Access::Probe)? else {
+            return Err(format!("{} always has a value; `is_set` takes a key or a port", quoted(name)));
+        };
+        self.accesses.push((id, Access::Probe));
+        Ok(Parsed(Expr::IsSet(id), 0))
     }
 
     fn call(&mut self, name: &str) -> Result<Parsed, String> {
         let Some((_, function, counts)) = Function::ALL.iter().find(|(known, ..)| *known == name) else {
-            let help = one_of(name, Function::ALL.iter().map(|(known, ..)| *known)).unwrap_or_default();
+            let help =
+                one_of(name, Function::ALL.iter().map(|(known, ..)| *known).chain(["is_set"])).unwrap_or_default();
             return Err(format!("there is no function {}; {help}", quoted(name)));
         };
         self.advance()?;

@@ -107,3 +107,37 @@ fn a_predicate_runs_from_its_ports() {
         assert_eq!((&ticks[0]["status"], &ticks[0]["blackboard"]["n"]), (&json!(status), &next), "{board}");
     }
 }
+
+#[test]
+fn an_output_that_has_no_value_fails_its_leaf() {
+    let bindings = "leaves: {First: {ports: [items], outputs: {first: 'items[0]'}}}";
+    let (ticks, _) = try_simulate("<First items='{items}' first='{x}'/>", "blackboard: {items: []}", bindings).unwrap();
+    assert_eq!(
+        ticks[0]["message"],
+        "First failed: the output `first` has no value: there is no item 0 in an array of 0"
+    );
+}
+
+#[test]
+fn a_literal_that_an_expression_cannot_take_is_an_error_at_load() {
+    let bindings = "leaves: {Low: {ports: [charge, level], when: \"level == 'any' || charge * 100 < level\"}}";
+    let site = |level| check(&format!("<Low charge='{{c}}' level='{level}' _allow='unwritten-key'/>"), bindings);
+    assert_only(&site("20%"), "bad-port-value", "`20%` is not a number");
+    ["20", "any", "{level}"].into_iter().for_each(|level| assert_clean(&site(level)));
+    assert_only(&read("leaves: {A: {ports: [x], when: x * 'two' > 1}}"), "bad-script", "`two` is not a number");
+}
+
+#[test]
+fn a_no_break_space_is_named_on_its_own_line() {
+    let clean = "leaves:\n  A:\n    action: a\n    type: a/B # why\n    ports:\n      - x\n    goal: {x: 1, y: 2}\ngiven: [b]\n";
+    assert_clean(&read(clean));
+    for (at, _) in clean.match_indices(' ').filter(|(at, _)| !clean[..*at].ends_with('#')) {
+        let text = format!("{}\u{a0}{}", &clean[..at], &clean[at + 1..]);
+        let found = read(&text);
+        assert_only(&found, "malformed-yaml", "no-break space");
+        assert_eq!(found.sorted()[0].place.line(), clean[..at].matches('\n').count() + 1, "{text:?}");
+    }
+    assert_clean(&read(
+        "# a:\u{a0}b\nleaves: {A: {when: true, description: 5\u{a0}km\u{a0}!}, B: {when: true, description: '\u{a0}'}}",
+    ));
+}

@@ -158,6 +158,8 @@ fn a_key_that_is_not_passed_into_a_subtree_is_unwritten_there() {
 #[test]
 fn a_misspelt_underscore_attribute_is_a_warning() {
     assert_only(&check("<A _skipif='true'/>", ""), "ignored", "did you mean `_skipIf`?");
+    assert_only(&check("<A _onlyIf='false'/>", ""), "ignored", "`_skipIf`");
+    assert_clean(&check("<A _description='a' _uid='1' _fullpath='a' _collapsed='true'/>", ""));
     assert_only(&check("<A _allow='unreachble'/>", ""), "ignored", "did you mean `unreachable`?");
 }
 

@@ -102,3 +102,20 @@ fn a_failure_is_traced_to_the_node_where_it_began() {
         assert_eq!(end(tree, LEAVES)["message"], wanted);
     }
 }
+
+#[test]
+fn a_loop_takes_a_list_typed_as_text() {
+    let tree = "<LoopString queue='{items}' value='{item}'><Script code='all := all .. item .. \"/\"'/></LoopString>";
+    for (items, wanted) in
+        [("[A1, B2]", "A1/B2/"), (r#"json:["A1", "B;2"]"#, "A1/B;2/"), (" [] ", ""), ("[a];[b]", "[a]/[b]/")]
+    {
+        let tick = end(tree, &json!({"blackboard": {"all": "", "items": items}}).to_string());
+        assert_eq!((&tick["status"], &tick["blackboard"]["all"]), (&json!("SUCCESS"), &json!(wanted)), "{items}");
+    }
+    assert_only(&check("<LoopString queue='[A1, B2'><A/></LoopString>", ""), "bad-port-value", "does not parse");
+}
+
+#[test]
+fn copying_a_key_that_has_no_value_is_a_failure_that_a_parent_can_handle() {
+    assert_eq!(trace("<Fallback><SetBlackboard value='{never_set}' output_key='x'/><A/></Fallback>", LEAVES), "S A");
+}

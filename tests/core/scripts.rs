@@ -91,6 +91,42 @@ fn functions_fields_and_lists_give_their_values() {
 }
 
 #[test]
+fn any_list_can_be_indexed_and_can_hold_lists() {
+    assert_values(&[
+        ("[[-1, 2], [3, 4]]", json!([[-1, 2], [3, 4]])),
+        ("[[nine], [ten, 1]][1][0]", json!(10)),
+        ("(true ? scan : none)[0]", json!(3)),
+        ("[pose][0].y", json!(4)),
+    ]);
+    assert_eq!(end(&script("x := [10,20][1] y := 1"), "")["blackboard"], json!({"x": 20, "y": 1}));
+}
+
+#[test]
+fn a_list_that_grows_in_a_loop_stops_at_a_limit() {
+    for (code, words) in [("a := [a]", "64 levels"), ("a := [a, a]", "1000000 values")] {
+        let tick = end(&format!("<Repeat num_cycles='99'>{}</Repeat>", script(code)), "blackboard: {a: []}");
+        assert!(tick["message"].as_str().unwrap().contains(words), "{code}: {}", tick["message"]);
+    }
+}
+
+#[test]
+fn a_whole_number_is_joined_to_text_without_decimals() {
+    assert_values(&[
+        ("'loc' .. (nine + 1)", json!("loc10")),
+        ("'loc' .. -1", json!("loc-1")),
+        ("'loc' .. 4 / 2", json!("loc2")),
+        ("'at ' .. 1.5", json!("at 1.500000")),
+    ]);
+}
+
+#[test]
+fn is_set_tells_whether_a_key_has_a_value() {
+    assert_values(&[("is_set(nine)", json!(true)), ("is_set(unset) && unset > 1", json!(false))]);
+    assert_clean(&check("<Fallback><ScriptCondition code='is_set(x) &amp;&amp; x > 1'/><A/></Fallback>", ""));
+    assert_clean(&check("<Sequence><ScriptCondition code='is_set(x)'/><A/></Sequence>", ""));
+}
+
+#[test]
 fn one_side_can_settle_a_logical_operator() {
     assert_values(&[
         ("false && unset", json!(false)),
@@ -117,7 +153,8 @@ fn a_script_that_has_no_answer_is_an_error() {
         ("min(blind)", "no valid reading"),
         ("scan[4]", "no item 4"),
         ("pose.z", "field `z`"),
-        ("none := [none]", "inside a list"),
+        ("word + 1", "`9` is text, not a number; write it without quotes"),
+        ("min([word])", "without quotes"),
     ] {
         let tick = end(&script(code), BOARD);
         assert_eq!(tick["status"], "FAILURE", "{code}");
@@ -139,6 +176,12 @@ fn a_script_that_does_not_parse_is_refused_at_load() {
         ("hypto(1, 2)", "did you mean `hypot`?"),
         ("abs(1, 2)", "cannot take 2 arguments"),
         (" ; ", "empty"),
+        ("x := 2 (1 + 3)", "expected an operator"),
+        ("x := 2 pi", "expected an operator"),
+        ("x := 'a' 'b'", "expected an operator"),
+        ("x := abs(1)[0]", "expected an operator"),
+        ("is_set('x')", "with no quotes"),
+        ("isset(x)", "did you mean `is_set`?"),
     ] {
         assert_only(&check(&script(code), ""), "bad-script", words);
     }

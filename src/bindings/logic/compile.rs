@@ -22,10 +22,10 @@ impl Logic {
         let is_named = interface != Interface::Predicate;
         let mut logic = Self {
             name: is_named.then(|| reader.read(interface.key(), Compiler::template)).flatten().unwrap_or_default(),
-            when: reader.read("when", |compiler, when| compiler.setting(when, answer)),
+            when: reader.read("when", |compiler, when| compiler.condition(when, answer)),
             fill: interface.fill_key().and_then(|key| reader.fill(yaml.get(key)?)),
             resend_on: reader.resend_on(),
-            resend_when: reader.read("resend_when", |compiler, when| compiler.setting(when, &[])),
+            resend_when: reader.read("resend_when", |compiler, when| compiler.condition(when, &[])),
             wait_for_cancel: reader.read("wait_for_cancel", |_, flag| flag.flag()).unwrap_or(true)
                 && !binding.safety_critical,
             qos: reader.qos(),
@@ -165,7 +165,8 @@ impl<'a> Reader<'a> {
             let status = if is_short { Some(yaml) } else { yaml.get("status").filter(|_| has_status) };
             let choices = [("success", Status::Success), ("failure", Status::Failure)];
             let (outcome, answer) = (&mut logic.endings[ending as usize], &interface.roots()[..1]);
-            outcome.when = yaml.get("when").and_then(|when| self.diagnostics.keep(self.compiler.setting(when, answer)));
+            outcome.when =
+                yaml.get("when").and_then(|when| self.diagnostics.keep(self.compiler.condition(when, answer)));
             let implied = if outcome.when.is_some() { Status::Success } else { outcome.status };
             outcome.status =
                 status.and_then(|status| self.diagnostics.keep(status.choice(&choices))).unwrap_or(implied);

@@ -5,9 +5,9 @@ mod compile;
 use std::time::Duration;
 
 use super::Interface;
-use super::expression::{Expression, MessageValues, Scope, Template};
+use super::expression::{Expression, MessageValues, Messages, Scope, Template};
 use crate::input::yaml::Yaml;
-use crate::registry::{Direction, Port};
+use crate::registry::{Direction, Port, SiteError};
 use crate::{Context, Fault, Status, Value, script};
 
 /// The ways in which a leaf's work can end.
@@ -119,6 +119,9 @@ struct Outcome {
     outputs: Vec<Output>,
 }
 
+/// Says which output has no value and why, such as an index past the end of an array.
+pub type NoValue = String;
+
 /// All that a leaf does besides talking to ROS.
 pub struct Logic {
     /// The ROS name.
@@ -181,11 +184,27 @@ impl Logic {
         self.limits[limit as usize].is_some()
     }
 
-    /// What is wrong with the times that a site's literals settle.
-    pub fn check_limits(&self, scope: Scope) -> Vec<String> {
+    /// What is wrong with a site's literals: a time that is none, or a type that an expression cannot take.
+    pub fn check_site(&self, ports: &[Port], messages: &dyn Messages) -> Vec<SiteError> {
+        let scope = self.scope_at_load(ports);
+        let error = |port, message| SiteError { code: "bad-port-value", port, message };
         let is_known =
             |&index: &usize| matches!(&self.limits[index], Some(Seconds::Computed(it)) if it.is_known(scope));
-        (0..LIMITS.len()).filter(is_known).filter_map(|index| self.limit_at(index, scope).err()).collect()
+        let bad_times = (0..LIMITS.len()).filter(is_known).filter_map(|index| self.limit_at(index, scope).err());
+        let mut errors: Vec<_> = bad_times.map(|why| error(None, why)).collect();
+
+        let conditions = self.when.iter().chain(self.endings.iter().filter_map(|outcome| outcome.when.as_ref()));
+        let outputs = self.outputs.iter().chain(self.endings.iter().flat_map(|outcome| &outcome.outputs));
+        let written = outputs.filter(|it| matches!(ports[it.port], Port::Key(_))).filter_map(|it| it.value.as_ref());
+        for (expression, is_condition) in conditions.map(|it| (it, true)).chain(written.map(|it| (it, false))) {
+            let literal = expression.ports.iter().copied().find(|&port| scope.knows(port));
+            if literal.is_some()
+                && let Err(why) = expression.check_types(Some(scope), messages, is_condition)
+            {
+                errors.push(error(literal, why));
+            }
+        }
+        errors
     }
 
     /// Whether an answer or an output depends on the first of the interface's messages.
@@ -216,8 +235,18 @@ impl Logic {
         context: &mut Context,
         root: usize,
         messages: Option<&dyn MessageValues>,
-    ) -> Result<(), Fault> {
-        self.outputs_of(root).try_for_each(|output| self.write(output, context, messages))
+    ) -> Result<Option<NoValue>, Fault> {
+        self.write(self.outputs_of(root), context, messages)
+    }
+
+    /// The first output for which a topic's message has no value. Nothing is written.
+    pub fn missing_output(&self, context: &Context, message: &dyn MessageValues) -> Result<Option<NoValue>, Fault> {
+        for output in self.outputs_of(0).filter(|output| context.is_key(output.port)) {
+            if let Err(missing) = self.value_of(output, context, Some(message))? {
+                return Ok(Some(missing));
+            }
+        }
+        Ok(None)
     }
 
     /// For a run that ended with no answer: unsets its outputs, so that none survives from an earlier run.
@@ -239,31 +268,50 @@ impl Logic {
         self.endings[ending as usize].status
     }
 
-    /// Writes an ending's own outputs, and gives its status.
-    pub fn end(
+    /// Writes an ending's own outputs.
+    pub fn write_outputs_of(
         &self,
         ending: Ending,
         context: &mut Context,
         messages: Option<&dyn MessageValues>,
-    ) -> Result<Status, Fault> {
-        let Outcome { status, outputs, .. } = &self.endings[ending as usize];
-        outputs.iter().try_for_each(|output| self.write(output, context, messages))?;
-        Ok(*status)
+    ) -> Result<Option<NoValue>, Fault> {
+        self.write(self.endings[ending as usize].outputs.iter(), context, messages)
     }
 
-    fn write(&self, output: &Output, context: &mut Context, messages: Option<&dyn MessageValues>) -> Result<(), Fault> {
-        if !context.is_key(output.port) {
-            return Ok(());
-        }
-        let scope = self.scope(context);
-        let value = match output.value.as_ref().map(|value| value.value(messages.map_or(scope, |it| scope.with(it)))) {
-            Some(Err(error)) if !error.is_no_data() => {
-                let name = &context.node_type().ports[output.port].name;
-                return Err(script::Error::wrong(format!("in the output `{name}`: {error}")).into());
+    /// An output that has no value is unset, and the first such is given.
+    fn write<'a>(
+        &self,
+        outputs: impl Iterator<Item = &'a Output>,
+        context: &mut Context,
+        messages: Option<&dyn MessageValues>,
+    ) -> Result<Option<NoValue>, Fault> {
+        let mut first_missing = None;
+        for output in outputs {
+            if context.is_key(output.port) {
+                let value = self.value_of(output, context, messages)?.unwrap_or_else(|missing| {
+                    first_missing.get_or_insert(missing);
+                    None
+                });
+                context.set(output.port, value);
             }
-            value => value.and_then(Result::ok),
-        };
-        context.set(output.port, value);
-        Ok(())
+        }
+        Ok(first_missing)
+    }
+
+    /// The value is `None` for an output that is written as `null`.
+    fn value_of(
+        &self,
+        output: &Output,
+        context: &Context,
+        messages: Option<&dyn MessageValues>,
+    ) -> Result<Result<Option<Value>, NoValue>, Fault> {
+        let Some(expression) = &output.value else { return Ok(Ok(None)) };
+        let scope = self.scope(context);
+        let name = || &context.node_type().ports[output.port].name;
+        match expression.value(messages.map_or(scope, |it| scope.with(it))) {
+            Ok(value) => Ok(Ok(Some(value))),
+            Err(error) if error.is_no_data() => Ok(Err(format!("the output `{}` has no value: {error}", name()))),
+            Err(error) => Err(script::Error::wrong(format!("in the output `{}`: {error}", name())).into()),
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! YAML as a tree that remembers positions, so that every mistake in a file can be reported at once.
 
 mod parse;
+mod spaces;
 
 use std::sync::Arc;
 
@@ -36,6 +37,13 @@ pub enum Kind {
 /// A reader for YAML files and their includes.
 pub fn files() -> Includes {
     Includes::new(|_| encoding_rs::UTF_8)
+}
+
+/// The value that a list or a mapping typed as text, such as `[a, b]`, stands for.
+pub fn value_of(text: &str) -> Result<Value, String> {
+    let yaml = Source::inline("", text).and_then(|source| Yaml::parse(&source));
+    let value = yaml.map_err(|error| format!("the YAML does not parse: {}", error.message))?.to_value();
+    Ok(value.unwrap_or_else(|| "".into()))
 }
 
 impl Yaml {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle};
 
-use super::{Kind, Yaml};
+use super::{Kind, Yaml, spaces};
 use crate::input::{Diagnostic, Source, quoted};
 use crate::limits;
 
@@ -69,9 +69,15 @@ pub(super) fn document(source: &Arc<Source>, total: &mut Weight) -> Result<Yaml,
             return Err(past(cursor.offset, limits::YAML_HELD_TOKENS, "tokens in one value"));
         }
         let (event, span) = event.map_err(|error| {
-            let start = cursor.offset(*error.marker());
+            let (understood, start) = (cursor.offset, cursor.offset(*error.marker()));
             if error.info().contains("recursion limit") {
                 return past(start, limits::YAML_DEPTH, "levels");
+            }
+            // Such a space joins lines, so the parser stumbles some way after it.
+            let line_end = source.line_span(source.line(start)).end;
+            let since = source.line_span(source.line(understood.min(start))).start;
+            if let Some(space) = spaces::find(source, since..line_end) {
+                return space;
             }
             let help = "indent with spaces, and quote text that starts with `{`, `!` or `*`, or holds `: `";
             at(start, Kind::Null).error("malformed-yaml", error.info()).help(help)
@@ -86,6 +92,12 @@ pub(super) fn document(source: &Arc<Source>, total: &mut Weight) -> Result<Yaml,
                 }
                 if source.is_garbled(&text) {
                     return Err(error("encoding", "this is not UTF-8").help("save as UTF-8"));
+                }
+                if style == ScalarStyle::Plain
+                    && !text.is_ascii()
+                    && let Some(space) = spaces::find(source, start..cursor.offset(span.end).max(start))
+                {
+                    return Err(space);
                 }
                 total.bytes += text.len();
                 let plain = style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str");

@@ -44,6 +44,10 @@ impl Messages for Fields {
         Ok(Target::Path(self.paths.len() as u32 - 1))
     }
 
+    fn example(&self, path: u32) -> Option<Value> {
+        self.paths[path as usize].shape().example()
+    }
+
     fn constant(&self, name: &str) -> Result<Value, Option<String>> {
         let types = self.roots.iter().chain(&self.outgoing).filter_map(|path| path.shape().message_type());
         let all: Vec<_> = types.flat_map(|message_type| message_type.constants()).collect();

@@ -105,9 +105,10 @@ fn node_type(
     automatic.inspect(|message| filling::add_ports(message, &mut declared.ports));
     let mut fields = Fields::new(outgoing.clone(), incoming);
     let mut logic = Logic::compile(binding, &declared.ports, &mut fields, diagnostics);
-    // A response that says `success: false` is a failure, unless the binding says otherwise.
-    if binding.interface == Interface::Service && fields.root(0).field("success").is_ok_and(|it| it.shape().is_bool()) {
-        logic.default_when(binding, "response.success", &mut fields);
+    // A response or a result that says `success: false` is a failure, unless the binding says otherwise.
+    let is_request = matches!(binding.interface, Interface::Action | Interface::Service);
+    if is_request && fields.root(0).field("success").is_ok_and(|it| it.shape().is_bool()) {
+        logic.default_when(binding, &format!("{}.success", binding.interface.roots()[0]), &mut fields);
     }
     let filling = Filling::compile(binding, &declared.ports, outgoing, logic.fill.take(), diagnostics);
     if logic.name.expressions().next().is_none()
@@ -126,7 +127,7 @@ fn prepare(hub: Option<Arc<Hub>>, bound: Arc<Bound>, site: &Site) -> Result<Make
     let scope = bound.logic.scope_at_load(site.ports);
     let error = |port, message| SiteError { code: "bad-port-value", port, message };
     let mut errors: Vec<_> = bound.filling.check(scope).map(|(port, why)| error(port, why)).collect();
-    errors.extend(bound.logic.check_limits(scope).into_iter().map(|why| error(None, why)));
+    errors.extend(bound.logic.check_site(site.ports, &bound.fields));
     let name = bound.logic.name.is_known(scope).then(|| endpoint::name(&bound.logic, scope));
     if let (Some(Err(why)), Some(expression)) = (&name, bound.logic.name.expressions().next()) {
         errors.push(error(expression.ports.first().copied(), why.clone()));

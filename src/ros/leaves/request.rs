@@ -160,12 +160,14 @@ impl Request {
             Err(error) => Some(Err(format!("in `{}`: {error}", when.text))),
         });
         let unmet = unmet.transpose()?;
+        let mut no_value = None;
         if received.is_some() {
-            logic.write_outputs(context, ANSWER, received)?
+            no_value = logic.write_outputs(context, ANSWER, received)?;
         } else {
-            logic.unset_outputs(context)
+            logic.unset_outputs(context);
         }
-        let status = logic.end(ending, context, received)?;
+        let no_value = no_value.or(logic.write_outputs_of(ending, context, received)?);
+        let (status, unmet) = (logic.status_of(ending), unmet.or(no_value.filter(|_| ending == Ending::Succeeded)));
         if ending == Ending::Halted || (status == Status::Success && unmet.is_none()) {
             context.explain_text(&reason);
             return Ok(status);

@@ -127,8 +127,8 @@ impl Behavior for Subscribe {
         if logic.has_outputs() && self.written != Some(basis(topic, number, logic, context)) {
             match known {
                 Some((_, sample)) => logic.write_outputs(context, 0, Some(&fields.of(&sample.message)))?,
-                None => drop(logic.end(Ending::Unknown, context, None)?),
-            }
+                None => logic.write_outputs_of(Ending::Unknown, context, None)?,
+            };
             self.written = Some(basis(topic, number, logic, context));
         }
         Ok(known.map_or(logic.status_of(Ending::Unknown), |(known, _)| known.into()))

@@ -6,8 +6,7 @@ use std::str::Split;
 use super::Shape;
 use super::types::Length;
 use crate::Value;
-use crate::input::yaml::Yaml;
-use crate::input::{Source, quoted};
+use crate::input::{quoted, yaml};
 
 /// Whether a value is text in one of these forms, rather than one word or number.
 pub(super) fn is_composite(value: &Value) -> bool {
@@ -22,8 +21,7 @@ pub(super) fn parse(text: &str, shape: Shape) -> Result<Value, String> {
             .map_err(|error| format!("the JSON does not parse: {error}"))?
             .into()
     } else if trimmed.starts_with(['{', '[']) {
-        let yaml = Source::inline("", trimmed).and_then(|source| Yaml::parse(&source));
-        yaml.map_err(|error| format!("the YAML does not parse: {}", error.message))?.to_value().unwrap_or(false.into())
+        yaml::value_of(trimmed)?
     } else {
         return in_order(text, shape);
     };

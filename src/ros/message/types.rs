@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use libloading::Library;
 use r2r_rcl::{
@@ -11,7 +11,7 @@ use r2r_rcl::{
     rosidl_typesupport_introspection_c__MessageMembers as Members,
 };
 
-use super::constants;
+use super::{Message, Path, constants};
 use crate::Value;
 use crate::input::{did_you_mean, package_prefix, quoted};
 use crate::ros::Lock;
@@ -84,6 +84,20 @@ impl Shape {
     /// Whether it is one boolean.
     pub fn is_bool(self) -> bool {
         matches!((self.item, self.array), (Item::Bool, None))
+    }
+
+    /// A value of this shape, for checking an expression's types at load.
+    pub fn example(self) -> Option<Value> {
+        let item = match self.item {
+            Item::Bool => true.into(),
+            Item::Integer { .. } | Item::Float32 | Item::Float64 | Item::Yaw | Item::Seconds => Value::Int(1),
+            Item::Text { .. } | Item::WideText { .. } => "1".into(),
+            Item::Message(message_type) => {
+                Arc::new(Message::new(message_type)).read(&Path::root(message_type), &[]).ok()?
+            }
+            Item::Unsupported => return None,
+        };
+        Some(if self.array.is_some() { Value::list([item]) } else { item })
     }
 
     /// As a `.msg` file would write it.

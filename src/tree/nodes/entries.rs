@@ -11,10 +11,14 @@ pub(super) fn declare() -> Vec<NodeType> {
         NodeType::new(Kind::Decorator, id, description).port(key("entry")).behavior(gate)
     };
     vec![
-        NodeType::new(Kind::Action, "SetBlackboard", "Writes an entry.")
-            .port(PortSpec::input("value", PortType::Any, "The value."))
-            .port(PortSpec { direction: Direction::InOut, ..key("output_key") })
-            .behavior(Set),
+        NodeType::new(
+            Kind::Action,
+            "SetBlackboard",
+            "Writes an entry. It fails if `value` names a key that has no value.",
+        )
+        .port(PortSpec::input("value", PortType::Any, "The value."))
+        .port(PortSpec { direction: Direction::InOut, ..key("output_key") })
+        .behavior(Set),
         NodeType::new(Kind::Action, "UnsetBlackboard", "Takes away an entry's value.")
             .port(PortSpec { direction: Direction::InOut, ..key("key") })
             .behavior(Unset),
@@ -35,7 +39,9 @@ struct Set;
 
 impl Behavior for Set {
     fn tick(&mut self, context: &mut Context) -> Result<Status, Fault> {
-        let value = context.read(0, |value| Ok(value.clone()))?;
+        let Some(value) = context.get(0).cloned() else {
+            return Ok(context.fail_because("the key that `value` names has no value"));
+        };
         context.set(1, Some(value));
         Ok(Success)
     }

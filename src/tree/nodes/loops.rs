@@ -1,6 +1,7 @@
 //! Decorators that run their child more than once.
 
 use crate::Status::{self, Failure, Idle, Running, Skipped, Success};
+use crate::input::yaml;
 use crate::registry::{Site, SiteError};
 use crate::{Behavior, Context, Fault, Kind, NodeType, PortSpec, PortType, Value};
 
@@ -30,7 +31,11 @@ pub(super) fn declare() -> Vec<NodeType> {
     ];
     types.extend(["LoopInt", "LoopBool", "LoopDouble", "LoopString"].map(|id| {
         NodeType::new(Kind::Decorator, id, "Runs its child once for each item, until it fails.")
-            .port(PortSpec::input("queue", PortType::Text, "A list or an array, or text such as `1;2;3`."))
+            .port(PortSpec::input(
+                "queue",
+                PortType::Text,
+                "A list or an array, or text such as `1;2;3` or `[1, 2, 3]`.",
+            ))
             .port(PortSpec::output("value", "The current item."))
             .port(PortSpec::input("if_empty", PortType::Status, "The answer when no item is left.").or("SUCCESS"))
             .checked_behavior(ForEach { convert: item_type(id), items: None, next: 0, in_child: false }, check_items)
@@ -114,13 +119,29 @@ fn item_type(id: &str) -> Convert {
 }
 
 fn items(queue: &Value) -> Result<Value, String> {
-    if queue.as_list().is_some() { Ok(queue.clone()) } else { Ok(Value::split(&queue.to_text()?)) }
+    if queue.as_list().is_some() {
+        return Ok(queue.clone());
+    }
+    let text = queue.to_text()?;
+    let unprefixed = text.trim().trim_start_matches("json:").trim_start();
+    if !unprefixed.starts_with('[') {
+        return Ok(Value::split(&text));
+    }
+    match yaml::value_of(unprefixed) {
+        // `[a];[b]` is two items.
+        Err(_) if text.contains(';') => Ok(Value::split(&text)),
+        list => list,
+    }
 }
 
 fn check_items(site: &Site) -> Vec<SiteError> {
-    let queue = site.ports[0].literal().and_then(|queue| items(queue).ok());
-    let Some(list) = queue.as_ref().and_then(Value::as_list) else { return Vec::new() };
-    let wrong = (0..list.len()).find_map(|index| item_type(site.id)(list.item(index)).err());
+    let wrong = match site.ports[0].literal().map(items) {
+        None => None,
+        Some(Err(why)) => Some(why),
+        Some(Ok(queue)) => {
+            queue.as_list().and_then(|list| (0..list.len()).find_map(|it| item_type(site.id)(list.item(it)).err()))
+        }
+    };
     let error = |why| SiteError { code: "bad-port-value", port: Some(0), message: format!("in `queue`: {why}") };
     wrong.map(error).into_iter().collect()
 }

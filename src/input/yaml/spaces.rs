@@ -1,0 +1,29 @@
+//! Spaces that YAML takes for text. Web pages and word processors put no-break ones into what is copied from them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::input::{Diagnostic, Place, Source};
+
+/// Finds such a space within `range` where YAML needs a plain one: in an indentation, or beside punctuation.
+///
+/// The range must start at the beginning of a line or of a scalar. A space between two words is only text.
+pub(super) fn find(source: &Arc<Source>, range: Range<usize>) -> Option<Diagnostic> {
+    let text = &source.text[range.clone()];
+    let is_misplaced = |&(at, c): &(usize, char)| {
+        c.is_whitespace() && !c.is_ascii() && {
+            let before = text[..at].trim_end_matches(' ');
+            let is_dash = before.strip_suffix('-').is_some_and(|rest| rest.is_empty() || rest.ends_with([' ', '\n']));
+            let after = &text[at + c.len_utf8()..];
+            before.is_empty() || is_dash || before.ends_with(['\n', '\r', ':']) || after.starts_with('#')
+        }
+    };
+    let (at, space) = text.char_indices().find(is_misplaced)?;
+    let start = range.start + at;
+    let name =
+        if matches!(space, '\u{a0}' | '\u{202f}' | '\u{2007}') { "a no-break space" } else { "an unusual space" };
+    let place = Place { source: source.clone(), span: start..start + space.len_utf8() };
+    let error =
+        place.error("malformed-yaml", format!("here is {name} (U+{:04X}), which YAML takes for text", space as u32));
+    Some(error.help("replace it with a plain space"))
+}
