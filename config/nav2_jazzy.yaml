@@ -14,6 +14,8 @@ leaves:
         succeeded: &no_error {outputs: {error_code_id: 0}}
         cancelled: {<<: *no_error, status: success}
         halted: *no_error
+    # Whoever cancels a whole drive wants the robot to stay, not to go on to the mission's next pose.
+    outcomes: &mission_outcomes {<<: *outcomes, cancelled: *no_error}
     description: Asks Nav2 to drive to a pose.
     type: nav2_msgs/action/NavigateToPose
     ports:
@@ -29,6 +31,7 @@ leaves:
 
   NavigateThroughPoses:
     <<: *action
+    outcomes: *mission_outcomes
     description: Asks Nav2 to drive through several poses.
     type: nav2_msgs/action/NavigateThroughPoses
     ports: {server_name: navigate_through_poses, server_timeout: *server_timeout, goals: null, behavior_tree: ""}

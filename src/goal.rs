@@ -114,6 +114,10 @@ const RESULT_PATIENCE: Duration = Duration::from_secs(5);
 /// How long a halted goal that no server has ever acknowledged stays listed.
 const ACCEPT_PATIENCE: Duration = Duration::from_secs(60);
 
+/// How long a server must go on saying that it does not know such a goal, once its acceptance is overdue. rclcpp drops a
+/// goal whose acceptance it cannot deliver, and says no more of it than that.
+const DENIAL_PATIENCE: Duration = Duration::from_millis(1500);
+
 /// One goal, from when it is sent until it is known to have ended.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Life {
@@ -127,6 +131,9 @@ pub struct Life {
     refused: bool,
     /// The server has said once that it does not know the goal. A request can overtake an acceptance, so once is not proof.
     doubted: bool,
+    accept_by: Duration,
+    /// When a cancel's reply first said that the server, which has never acknowledged the goal, does not know it.
+    denied_since: Option<Duration>,
 }
 
 impl Life {
@@ -141,6 +148,8 @@ impl Life {
             cancel_unanswered: false,
             refused: false,
             doubted: false,
+            accept_by: now.saturating_add(accept_timeout),
+            denied_since: None,
         }
     }
 
@@ -181,6 +190,12 @@ impl Life {
             }
             (Stage::Running, Event::CancelMissed) if self.result.left == 0 => {
                 self.result = Retry::new(now, RESULT_GAP, 1)
+            }
+            (Stage::Sent { .. }, Event::CancelMissed) if self.halted.is_some() => {
+                let denied_for = now - *self.denied_since.get_or_insert(now);
+                if denied_for >= DENIAL_PATIENCE && now >= self.accept_by {
+                    self.lose(now);
+                }
             }
             (Stage::Sent { .. } | Stage::Running, Event::ServerGone) => self.lose(now),
             (Stage::Running, Event::ServerChanged) => self.result = Retry::new(now, RESULT_GAP, PROBES),

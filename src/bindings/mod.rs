@@ -12,12 +12,12 @@ use std::sync::Arc;
 
 pub use expression::{Expression, MessageValues, Messages, Scope, Template};
 use indexmap::IndexMap;
-pub use logic::{Ending, Fill, Limit, Logic, Qos};
+pub use logic::{Ending, Fill, Limit, Logic, MaxAge, Qos};
 
 use crate::check::Options;
 use crate::input::yaml::{self, Kind as Shape, Yaml};
 use crate::input::{Diagnostic, Diagnostics, Includes, Place, did_you_mean, quoted};
-use crate::registry::Origin;
+use crate::registry::{Origin, Role};
 use crate::xml::Document;
 use crate::{Kind, NodeType, PortSpec, Program, Registry, Value};
 
@@ -129,11 +129,21 @@ impl Binding {
         self.interface.fill_key().is_some_and(|key| self.yaml.get(key).is_none())
     }
 
-    /// Its declaration, with no behavior.
-    pub fn declaration(&self) -> NodeType {
+    /// Its declaration, with no behavior. `ports` are its own, and any that its message's fields add.
+    pub fn declaration(&self, ports: Vec<PortSpec>, logic: &Logic) -> NodeType {
         let asks = matches!(self.interface, Interface::Topic | Interface::Predicate) && self.yaml.get("when").is_some();
         let declared = NodeType::new(if asks { Kind::Condition } else { Kind::Action }, &self.id, &self.description);
-        NodeType { ports: self.ports.clone(), safety_critical: self.safety_critical, ..declared }
+        let role = match self.interface {
+            Interface::Action => Role::Goal,
+            Interface::Service => Role::Call { states_error: logic.states(Ending::Error) },
+            Interface::Publish => Role::Message,
+            Interface::Predicate => Role::Test,
+            Interface::Topic => {
+                Role::Sensor { when_unknown: logic.states(Ending::Unknown).then(|| logic.status_of(Ending::Unknown)) }
+            }
+        };
+        let unset_on_failure = logic.outputs_unset_on_failure(self.interface, &ports);
+        NodeType { ports, safety_critical: self.safety_critical, role, unset_on_failure, ..declared }
     }
 }
 
@@ -304,7 +314,8 @@ impl Bindings {
             registry.add(implemented.unwrap_or_else(|| {
                 let logic =
                     Logic::compile(binding, &binding.ports, &mut expression::Unchecked(binding.interface), diagnostics);
-                let declared = NodeType { open: binding.fields_are_ports(), ..binding.declaration() };
+                let declared =
+                    NodeType { open: binding.fields_are_ports(), ..binding.declaration(binding.ports.clone(), &logic) };
                 if is_predicate { predicate::implement(declared, logic) } else { declared }
             }));
         }

@@ -1,20 +1,27 @@
 //! A description to diagnostics and, if none is an error, to a [`Program`].
 
+mod blindness;
 mod calls;
+mod contents;
 mod elements;
 mod keys;
 mod layout;
+mod node;
 mod ports;
 mod reachability;
 mod remaps;
+mod timing;
 mod transforms;
+mod unset;
 
 use std::sync::Arc;
 
+pub(crate) use contents::Contents;
 pub(crate) use layout::{Layout, NONE};
+pub use node::NodeInfo;
 
 use crate::input::{Diagnostic, Diagnostics, Place};
-use crate::registry::{Kind, Maker, NodeType, Port, Registry};
+use crate::registry::{Maker, NodeType, Port, Registry};
 use crate::script::Script;
 use crate::xml::{Document, Element};
 
@@ -32,8 +39,18 @@ pub(crate) const HOOKS: [&str; 8] =
     ["_failureIf", "_successIf", "_skipIf", "_while", "_onSuccess", "_onFailure", "_onHalted", "_post"];
 
 /// The findings that `_allow` can accept.
-const ALLOWABLE: [&str; 5] =
-    ["masked-safety-failure", "double-inverter", "stacked-transforms", "unreachable", "unwritten-key"];
+const ALLOWABLE: [&str; 10] = [
+    "masked-safety-failure",
+    "unfinished-clean-up",
+    "blind-go-ahead",
+    "guard-asked-once",
+    "starts-over",
+    "unset-after-failure",
+    "double-inverter",
+    "stacked-transforms",
+    "unreachable",
+    "unwritten-key",
+];
 
 /// A node's pre- and post-conditions.
 #[derive(Default)]
@@ -45,6 +62,17 @@ impl Hooks {
     pub const ON_FAILURE: usize = 5;
     pub const ON_HALTED: usize = 6;
     pub const POST: usize = 7;
+
+    /// The scripts that are asked before the node starts.
+    pub fn before(&self) -> impl Iterator<Item = &Script> {
+        self.0[..=Self::WHILE].iter().filter_map(Option::as_deref)
+    }
+
+    /// The scripts that run when the node has ended.
+    pub fn after(&self, succeeded: bool) -> impl Iterator<Item = &Script> {
+        let own = if succeeded { Self::ON_SUCCESS } else { Self::ON_FAILURE };
+        [own, Self::POST].into_iter().filter_map(|hook| self.0[hook].as_deref())
+    }
 }
 
 /// What checking made of an element. Its numbers index the lists of the [`Program`].
@@ -68,6 +96,9 @@ pub struct Program {
     pub(crate) hooks: Vec<Hooks>,
     pub(crate) makers: Vec<Maker>,
     pub(crate) layout: Layout,
+    /// By node, unless it is empty.
+    contents: Vec<Contents>,
+    marks: blindness::Marks,
     main: usize,
     /// By element: which of [`ALLOWABLE`] it accepts.
     allowed: foldhash::HashMap<u32, [bool; ALLOWABLE.len()]>,
@@ -109,6 +140,14 @@ impl Program {
         // A port that could not be read may be the one that writes a key.
         if scopes.understood {
             keys::check(&program, &uses, diagnostics);
+        }
+        program.contents = contents::gather(&program);
+        // What follows reads the flow of the tree, which a wrong node, port or number of children would garble.
+        if !program.contents.is_empty() && diagnostics.errors() == 0 {
+            let (root, mut findings) = (program.node(0), Findings { diagnostics, reported: Default::default() });
+            timing::check(root, &mut findings);
+            unset::check(root, &mut findings);
+            program.marks = blindness::check(root, &mut findings);
         }
         (diagnostics.errors() == 0).then(|| Arc::new(program))
     }
@@ -159,83 +198,19 @@ impl Program {
     }
 }
 
-/// What can be known of a node without running it.
-#[derive(Clone, Copy)]
-pub struct NodeInfo<'a> {
-    program: &'a Program,
-    /// Its index in [`Program::nodes`].
-    pub index: u32,
+/// Takes the findings about the expanded tree. A subtree that is called many times gives each of its findings once.
+struct Findings<'a> {
+    diagnostics: &'a mut Diagnostics,
+    reported: foldhash::HashSet<(u32, &'static str)>,
 }
 
-impl<'a> NodeInfo<'a> {
-    fn placed(self) -> layout::Placed {
-        self.program.layout.nodes[self.index as usize]
-    }
-
-    fn element(self) -> &'a Element {
-        self.program.element(self.placed().element)
-    }
-
-    pub(crate) fn plan(self) -> Plan {
-        self.program.plans[self.placed().element as usize]
-    }
-
-    /// Its type.
-    pub fn node_type(self) -> &'a NodeType {
-        self.program.type_of(self.placed().element)
-    }
-
-    /// Its category.
-    pub fn kind(self) -> Kind {
-        self.node_type().kind
-    }
-
-    /// Its type's ID or, for a subtree, the ID of the tree that it calls.
-    pub fn id(self) -> &'a str {
-        &self.program.document.symbols[self.element().id]
-    }
-
-    /// Its `name` attribute, or nothing.
-    pub fn name(self) -> &'a str {
-        self.program.document.attribute(self.element(), "name").map_or("", |name| name)
-    }
-
-    /// Its other attributes.
-    pub fn attributes(self) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let document = &self.program.document;
-        let attributes = document.attributes_of(self.element()).iter();
-        attributes
-            .map(|it| (&*document.symbols[it.name], &*document.symbols[it.value]))
-            .filter(|&(name, _)| name != "name")
-    }
-
-    /// Where it is written.
-    pub fn place(self) -> Place {
-        self.program.place(self.placed().element)
-    }
-
-    /// Its parent.
-    pub fn parent(self) -> Option<Self> {
-        let index = self.placed().parent;
-        (index != NONE).then_some(Self { index, ..self })
-    }
-
-    /// Its children, in order.
-    pub fn children(self) -> impl Iterator<Item = Self> {
-        let within = move |index: u32| (index < self.placed().end).then_some(Self { index, ..self });
-        std::iter::successors(within(self.index + 1), move |child| within(child.placed().end))
-    }
-
-    /// Its ID, after its name if it has another.
-    pub fn label(self) -> String {
-        let (name, id) = (self.name(), self.id());
-        if name.is_empty() || name == id { id.into() } else { format!("{name} ({id})") }
-    }
-
-    /// The labels from the root down to it.
-    pub fn path(self) -> String {
-        let mut labels: Vec<_> = std::iter::successors(Some(self), |node| node.parent()).map(Self::label).collect();
-        labels.reverse();
-        labels.join("/")
+impl Findings<'_> {
+    /// `_allow` on the node, or on any above it, accepts the finding.
+    fn report(&mut self, node: NodeInfo, finding: impl FnOnce() -> Diagnostic) {
+        let finding = finding();
+        let is_allowed = node.upward().any(|node| node.program.allows(node.element_index(), finding.code));
+        if !is_allowed && self.reported.insert((node.element_index(), finding.code)) {
+            self.diagnostics.push(finding);
+        }
     }
 }

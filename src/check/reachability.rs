@@ -4,58 +4,24 @@ use super::calls::called_by;
 use super::elements::Scopes;
 use super::transforms::Map;
 use super::{Hooks, NONE, Program};
-use crate::Value;
 use crate::input::{Diagnostics, quoted};
-use crate::registry::{Origin, Port};
+use crate::registry::{Port, Role};
+use crate::{Status, Value};
 
 /// A set of results.
-type Ends = u8;
-const SUCCESS: Ends = 1;
-const FAILURE: Ends = 2;
-const SKIPPED: Ends = 4;
-const ANY: Ends = 7;
+pub(super) type Ends = u8;
+pub(super) const SUCCESS: Ends = 1;
+pub(super) const FAILURE: Ends = 2;
+pub(super) const SKIPPED: Ends = 4;
+pub(super) const ANY: Ends = 7;
 
-/// How a node type's results follow from its children's.
-#[derive(Clone, Copy)]
-enum Rule {
-    Fixed(Ends),
-    Script,
-    /// It goes on to the next child after this result.
-    Series(Ends),
-    /// It runs its child again after this result.
-    Loop(Ends),
-    UntilFailure,
-    Branch,
-    Precondition,
-    Switch,
-    /// It is skipped only if a child is.
-    NeverSkips,
-    Other,
-}
-
-fn rule(id: &str) -> Rule {
-    match id {
-        "AlwaysSuccess" | "Script" | "Sleep" | "UnsetBlackboard" => Rule::Fixed(SUCCESS),
-        "AlwaysFailure" => Rule::Fixed(FAILURE),
-        "ScriptCondition" => Rule::Script,
-        "Sequence" | "ReactiveSequence" | "AsyncSequence" | "SequenceWithMemory" => Rule::Series(SUCCESS),
-        "Fallback" | "ReactiveFallback" | "AsyncFallback" => Rule::Series(FAILURE),
-        "Repeat" => Rule::Loop(SUCCESS),
-        "RetryUntilSuccessful" => Rule::Loop(FAILURE),
-        "KeepRunningUntilFailure" => Rule::UntilFailure,
-        "IfThenElse" | "WhileDoElse" => Rule::Branch,
-        "Precondition" => Rule::Precondition,
-        "Timeout" | "Delay" | "Parallel" | "ParallelAll" | "TryCatch" => Rule::NeverSkips,
-        "PipelineSequence" | "RecoveryNode" | "RoundRobin" | "RateController" => Rule::NeverSkips,
-        _ if id.starts_with("Switch") => Rule::Switch,
-        _ => Rule::Other,
-    }
+/// The set that holds only SUCCESS, or only FAILURE.
+pub(super) fn end(status: Status) -> Ends {
+    if status == Status::Success { SUCCESS } else { FAILURE }
 }
 
 pub(super) fn check(program: &Program, scopes: &Scopes, order: &[usize], diagnostics: &mut Diagnostics) {
-    let rules =
-        program.types.iter().map(|it| if it.origin == Origin::User { Rule::Other } else { rule(&it.id) }).collect();
-    let mut analysis = Analysis { program, scopes, rules, ends: vec![ANY; program.plans.len()], diagnostics };
+    let mut analysis = Analysis { program, scopes, ends: vec![ANY; program.plans.len()], diagnostics };
     for &tree in order {
         for element in program.document.trees[tree].elements.clone().rev() {
             let ends = analysis.node(element);
@@ -67,8 +33,6 @@ pub(super) fn check(program: &Program, scopes: &Scopes, order: &[usize], diagnos
 struct Analysis<'a> {
     program: &'a Program,
     scopes: &'a Scopes,
-    /// By type.
-    rules: Vec<Rule>,
     /// By element.
     ends: Vec<Ends>,
     diagnostics: &'a mut Diagnostics,
@@ -93,27 +57,29 @@ impl Analysis<'_> {
         let port = |index: usize| &program.ports[plan.first_port as usize + index];
         let constant = || if let Port::Script(script) = port(0) { script.constant_answer() } else { None };
         let first = program.document.children(element).next();
-        match (self.rules[plan.node_type as usize], first) {
-            (Rule::Fixed(ends), _) => ends,
-            (Rule::Script, _) => constant().map_or(SUCCESS | FAILURE, |answer| if answer { SUCCESS } else { FAILURE }),
+        let node_type = program.type_of(element);
+        match (node_type.role, first) {
+            (Role::Constant(status), _) => end(status),
+            (Role::Wait | Role::Write { can_fail: false }, _) => SUCCESS,
+            (Role::Test, _) if !node_type.ports.is_empty() => constant().map_or(SUCCESS | FAILURE, |it| end(it.into())),
             (_, None) => {
                 let tree = called_by(program, self.scopes, element).map(|tree| &program.document.trees[tree]);
                 // A leaf is taken to be skipped only by its pre-conditions, as a bound one is.
                 let root = tree.and_then(|tree| tree.elements.clone().next());
                 root.map_or(SUCCESS | FAILURE, |root| self.ends[root as usize])
             }
-            (Rule::Series(onward), _) => self.series(element, onward),
-            (Rule::Loop(again), Some(child)) => match port(0).literal() {
+            (Role::Series { onward, .. }, _) => self.series(element, end(onward)),
+            (Role::Loop { again }, Some(child)) => match port(0).literal() {
                 Some(Value::Int(0)) => {
                     self.never_runs(child, element, "has a count of 0");
-                    again
+                    end(again)
                 }
-                Some(Value::Int(-1)) => self.ends[child as usize] & !again,
+                Some(Value::Int(-1)) => self.ends[child as usize] & !end(again),
                 Some(_) => self.ends[child as usize],
                 None => ANY,
             },
-            (Rule::UntilFailure, Some(child)) => self.ends[child as usize] & FAILURE,
-            (Rule::Branch, Some(condition)) => {
+            (Role::UntilFailure, Some(child)) => self.ends[child as usize] & FAILURE,
+            (Role::Branch { .. }, Some(condition)) => {
                 let branches = program.document.children(element).skip(1);
                 for (branch, (needed, why)) in branches.zip([(SUCCESS, "never succeeds"), (FAILURE, "never fails")]) {
                     if self.ends[condition as usize] & needed == 0 {
@@ -122,13 +88,13 @@ impl Analysis<'_> {
                 }
                 ANY
             }
-            (Rule::Precondition, Some(child)) => {
+            (Role::Precondition, Some(child)) => {
                 if constant() == Some(false) {
                     self.never_runs(child, element, "is always false");
                 }
                 ANY
             }
-            (Rule::Switch, _) => {
+            (Role::Switch, _) => {
                 let cases = program.type_of(element).ports.len() - 1;
                 for (case, child) in (1..=cases).zip(program.document.children(element)) {
                     if port(case).literal().is_some() && (1..case).any(|it| port(it).literal() == port(case).literal())
@@ -138,23 +104,22 @@ impl Analysis<'_> {
                 }
                 ANY
             }
-            (Rule::NeverSkips, _) => program
+            // These are skipped only if a child is.
+            (
+                Role::Timeout
+                | Role::Delay
+                | Role::Parallel { .. }
+                | Role::TryCatch
+                | Role::Pipeline
+                | Role::Recovery
+                | Role::RoundRobin
+                | Role::Rate,
+                _,
+            ) => program
                 .document
                 .children(element)
                 .fold(SUCCESS | FAILURE, |ends, child| ends | self.ends[child as usize]),
-            (Rule::Other, Some(child)) => Map::of(program, element).map_or(ANY, |map| {
-                let inner = self.ends[child as usize];
-                let image = |end, succeeds| {
-                    if inner & end == 0 {
-                        0
-                    } else if succeeds {
-                        SUCCESS
-                    } else {
-                        FAILURE
-                    }
-                };
-                image(SUCCESS, map.success) | image(FAILURE, map.failure) | (inner & SKIPPED)
-            }),
+            (_, Some(child)) => Map::of(program, element).map_or(ANY, |map| map.image(self.ends[child as usize])),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 
+use super::reachability::{Ends, FAILURE, SKIPPED, SUCCESS, end};
 use super::{NONE, NodeInfo, Program};
 use crate::input::{Diagnostics, quoted};
 use crate::registry::Implementation;
@@ -16,7 +17,7 @@ pub(super) struct Map {
 
 impl Map {
     const IDENTITY: Self = Self { success: true, failure: false };
-    const INVERTER: Self = Self { success: false, failure: true };
+    pub const INVERTER: Self = Self { success: false, failure: true };
     const FORCE_SUCCESS: Self = Self { success: true, failure: true };
     const FORCE_FAILURE: Self = Self { success: false, failure: false };
 
@@ -27,6 +28,12 @@ impl Map {
             Implementation::Native(Op::ForceFailure) => Some(Self::FORCE_FAILURE),
             _ => None,
         }
+    }
+
+    /// The results that the decorator can give over a child that can give `inner`.
+    pub fn image(self, inner: Ends) -> Ends {
+        let image = |from, succeeds: bool| if inner & from == 0 { 0 } else { end(succeeds.into()) };
+        image(SUCCESS, self.success) | image(FAILURE, self.failure) | (inner & SKIPPED)
     }
 
     /// The map of this decorator placed over `inner`.

@@ -1,6 +1,7 @@
 //! Node types. Each is declared once, and the checker, the reference page and the Groot2 palette read that.
 
 mod port;
+mod role;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -8,7 +9,9 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 pub use port::{Direction, Port, PortSpec, PortType};
+pub(crate) use role::{Role, Stepping};
 
+use crate::Status;
 use crate::tree::{Behavior, Op};
 
 /// BehaviorTree.CPP's categories of node.
@@ -100,6 +103,9 @@ pub struct NodeType {
     pub open: bool,
     /// Hiding its failure is an error.
     pub safety_critical: bool,
+    pub(crate) role: Role,
+    /// The output ports that it can leave with no value when it fails.
+    pub(crate) unset_on_failure: Vec<usize>,
     pub(crate) implementation: Implementation,
 }
 
@@ -111,6 +117,9 @@ impl NodeType {
             Kind::Decorator => 1..=1,
             _ => 0..=0,
         };
+        // A program's own condition chooses by itself what to answer with no data.
+        let role =
+            if kind == Kind::Condition { Role::Sensor { when_unknown: Some(Status::Running) } } else { Role::Unknown };
         let unimplemented = |_: &Site| Ok(Box::new(|| Err("nothing implements it".into())) as Maker);
         Self {
             id: id.into(),
@@ -121,14 +130,23 @@ impl NodeType {
             children,
             open: false,
             safety_critical: false,
+            role,
+            unset_on_failure: Vec::new(),
             implementation: Implementation::Custom(Box::new(unimplemented)),
         }
     }
 
     /// The same declaration, with no behavior.
     pub fn declaration(&self) -> Self {
-        let (ports, children, &Self { open, safety_critical, .. }) = (self.ports.clone(), self.children.clone(), self);
-        Self { ports, children, open, safety_critical, ..Self::new(self.kind, &self.id, &self.description) }
+        Self {
+            ports: self.ports.clone(),
+            children: self.children.clone(),
+            open: self.open,
+            safety_critical: self.safety_critical,
+            role: self.role,
+            unset_on_failure: self.unset_on_failure.clone(),
+            ..Self::new(self.kind, &self.id, &self.description)
+        }
     }
 
     /// Adds a port.
@@ -158,6 +176,10 @@ impl NodeType {
     /// Calls `prepare` for each site at load, to check its literals and do all that can be done ahead.
     pub fn prepared(self, prepare: impl Fn(&Site) -> Result<Maker, Vec<SiteError>> + Send + Sync + 'static) -> Self {
         Self { implementation: Implementation::Custom(Box::new(prepare)), ..self }
+    }
+
+    pub(crate) fn role(self, role: Role) -> Self {
+        Self { role, ..self }
     }
 
     pub(crate) fn native(self, op: Op) -> Self {

@@ -30,7 +30,8 @@ impl Health {
         Self { hub, publisher: publisher.ok(), overruns: 0 }
     }
 
-    pub fn publish(&mut self, status: &TreeStatus) {
+    /// `error` is the run-time error that has ended the tree.
+    pub fn publish(&mut self, status: &TreeStatus, error: Option<String>) {
         let (hub, missed) = (&self.hub, status.overruns - std::mem::replace(&mut self.overruns, status.overruns));
         let Some(publisher) = self.publisher.as_ref().filter(|publisher| publisher.subscribers() > 0) else { return };
         let entry = |name: &str, level: u8, message: String, values: Vec<(&str, String)>| {
@@ -54,6 +55,7 @@ impl Health {
             ("greatest lateness (s)", status.tick_lateness_max.to_string()),
         ];
         let entries = [
+            list("run-time errors", ERROR, "error", error.into_iter().collect()),
             entry("tick overruns", if missed == 0 { OK } else { WARN }, format!("{missed} in the last second"), timing),
             list("missing servers", WARN, "server", actions.chain(services).collect()),
             list("silent topics", WARN, "topic", silent.collect()),

@@ -2,6 +2,7 @@
 //!
 //! An endpoint lives as long as a leaf or a goal holds it, so a swap keeps those that both trees use.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
@@ -12,9 +13,11 @@ use std::time::{Duration, Instant, SystemTime};
 use r2r::QosProfile;
 use tokio::runtime::Handle;
 
+use super::discovery::Settling;
 use super::message::{ActionType, MessageType, ServiceType};
-use super::rcl::{Client, Guard, Node, Publisher, Result};
-use super::requests::{ActionClient, Order};
+use super::outlet::Outlet;
+use super::rcl::{Client, Guard, Node, Result};
+use super::requests::{ActionClient, Order, Word};
 use super::topic::Topic;
 use super::{Lock, ON_TICK_THREAD};
 use crate::bindings::Qos;
@@ -26,6 +29,8 @@ pub struct Signal {
     pub wants_tick: AtomicBool,
     /// The set of subscriptions has changed.
     pub topics_changed: AtomicBool,
+    /// A topic has lost a publisher, which can change a condition's answer.
+    pub publisher_left: AtomicBool,
 }
 
 impl Signal {
@@ -92,59 +97,26 @@ impl<T> Pool<T> {
     }
 }
 
-/// Tells when a new endpoint can be trusted to deliver. The other side matches it a little after it has matched them.
-pub struct Discovery {
-    born: Instant,
-    /// How many peers it has matched, and since when.
-    matched: Mutex<(usize, Instant)>,
-}
-
-impl Discovery {
-    /// Discovery takes 3.2 s at the 99th percentile.
-    const LONGEST: Duration = Duration::from_secs(4);
-    const SETTLING: Duration = Duration::from_millis(200);
-
-    fn new() -> Self {
-        Self::since(Instant::now())
-    }
-
-    pub fn since(born: Instant) -> Self {
-        Self { born, matched: Mutex::new((0, Instant::now())) }
-    }
-
-    /// Whether those who were there before it have had time to find it.
-    pub fn is_over(&self) -> bool {
-        self.born.elapsed() >= Self::LONGEST
-    }
-
-    /// Notes how many peers there are now, and tells whether there are some and no more have just come.
-    pub fn has_settled(&self, peers: usize) -> bool {
-        let mut matched = self.matched.held();
-        if matched.0 == 0 && peers > 0 || peers > matched.0 && matched.1.elapsed() < Self::SETTLING {
-            *matched = (peers, Instant::now());
-        }
-        peers > 0 && (self.is_over() || matched.1.elapsed() >= Self::SETTLING)
-    }
-}
-
 /// A service that leaves call.
 pub struct Caller {
     pub name: String,
     pub client: Arc<Client>,
-    pub discovery: Discovery,
+    matched: Settling<bool>,
+    signal: Arc<Signal>,
 }
 
-/// A topic that leaves publish on.
-pub struct Outlet {
-    pub name: String,
-    pub publisher: Publisher,
-    pub discovery: Discovery,
+impl Caller {
+    /// Whether a server is there, and has had time to match the client.
+    pub fn has_settled(&self) -> bool {
+        let has_server = self.client.has_server();
+        self.matched.has_settled_at(has_server) && has_server
+    }
 }
 
-impl Drop for Outlet {
-    /// A tree's last word must not be lost to a swap or an exit.
+impl Drop for Caller {
+    /// The executor's wait may hold the client.
     fn drop(&mut self) {
-        self.publisher.flush(Duration::from_millis(200));
+        self.signal.guard.trigger();
     }
 }
 
@@ -159,6 +131,12 @@ pub struct Hub {
     pub callers: Pool<Caller>,
     /// Goals and calls that leaves have started in this tick.
     pub orders: Mutex<Vec<Order>>,
+    /// Messages, and calls that outlive their leaves, from this tick.
+    pub words: Mutex<Vec<Word>>,
+    /// This run has sent a goal, or one of an earlier run may still be going.
+    pub robot_may_move: AtomicBool,
+    /// In nanoseconds.
+    tick_period: AtomicU64,
     /// Nanoseconds on the node's clock, which may be simulated, with its jumps back taken out.
     elapsed: AtomicU64,
     /// The newest simulated time in nanoseconds, or -1 if the wall clock is in use.
@@ -167,7 +145,12 @@ pub struct Hub {
 
 impl Hub {
     pub fn new(node: Arc<Node>, runtime: Handle) -> Result<Arc<Self>> {
-        let signal = Signal { guard: Guard::new(&node)?, wants_tick: false.into(), topics_changed: false.into() };
+        let signal = Signal {
+            guard: Guard::new(&node)?,
+            wants_tick: false.into(),
+            topics_changed: false.into(),
+            publisher_left: false.into(),
+        };
         Ok(Arc::new(Self {
             node,
             runtime,
@@ -178,6 +161,9 @@ impl Hub {
             actions: Pool::default(),
             callers: Pool::default(),
             orders: Mutex::default(),
+            words: Mutex::default(),
+            robot_may_move: false.into(),
+            tick_period: 0.into(),
             elapsed: 0.into(),
             simulated: (-1).into(),
         }))
@@ -193,15 +179,18 @@ impl Hub {
         self.simulated.store(simulated.unwrap_or(-1), Relaxed);
     }
 
+    pub fn tick_period(&self) -> Duration {
+        Duration::from_nanos(self.tick_period.load(Relaxed))
+    }
+
+    pub fn set_tick_period(&self, period: Duration) {
+        self.tick_period.store(period.as_nanos() as u64, Relaxed);
+    }
+
     /// The ROS time, for a message's stamp.
     pub fn stamp(&self) -> Stamp {
         let wall = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64;
         Stamp::from_nanoseconds(Some(self.simulated.load(Relaxed)).filter(|&time| time >= 0).unwrap_or_else(wall))
-    }
-
-    /// Drops something on another thread. Destroying an endpoint or a large tree would hold up a tick.
-    pub fn discard(&self, garbage: impl Send + 'static) {
-        self.runtime.spawn_blocking(move || drop(garbage));
     }
 
     pub fn topic(&self, name: &str, message_type: &'static MessageType, qos: Qos) -> Result<Arc<Topic>> {
@@ -218,15 +207,8 @@ impl Hub {
 
     pub fn outlet(&self, name: &str, message_type: &'static MessageType, qos: Qos) -> Result<Arc<Outlet>> {
         let full = self.node.resolve(name, false)?;
-        self.outlets.get_or((full.clone(), &message_type.name, qos), || {
-            let profile = if qos.latched == Some(true) { LATCHED } else { QosProfile::default() };
-            let profile = if qos.reliable == Some(false) { profile.best_effort() } else { profile };
-            Ok(Outlet {
-                name: full,
-                publisher: Publisher::new(&self.node, name, message_type, profile)?,
-                discovery: Discovery::new(),
-            })
-        })
+        self.outlets
+            .get_or((full.clone(), &message_type.name, qos), || Outlet::new(self, name, full, message_type, qos))
     }
 
     pub fn action(&self, name: &str, action_type: ActionType) -> Result<Arc<ActionClient>> {
@@ -245,7 +227,8 @@ impl Hub {
     pub fn caller(&self, name: &str, service_type: ServiceType) -> Result<Arc<Caller>> {
         let full = self.node.resolve(name, true)?;
         self.callers.get_or((full.clone(), &service_type.request.name, Qos::default()), || {
-            Ok(Caller { name: full, client: Client::new(&self.node, name, service_type)?, discovery: Discovery::new() })
+            let client = Client::new(&self.node, name, service_type)?;
+            Ok(Caller { name: full, client, matched: Settling::default(), signal: self.signal.clone() })
         })
     }
 
@@ -256,15 +239,16 @@ impl Hub {
                 tracing::warn!("{why}");
             }
         }
+        let services = LazyCell::new(|| self.node.services().unwrap_or_default().into_iter().collect());
         for action in self.actions.all() {
-            action.note_servers(&self.node);
-            action.discovery.has_settled(action.is_ready().into());
+            action.follow_graph(&self.node, &services);
         }
         for outlet in self.outlets.all() {
-            outlet.discovery.has_settled(outlet.publisher.subscribers());
+            outlet.follow_graph(&self.node);
         }
+        // This notes when each match began, so that a later call need not wait.
         for caller in self.callers.all() {
-            caller.discovery.has_settled(caller.client.has_server().into());
+            caller.has_settled();
         }
     }
 }

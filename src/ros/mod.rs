@@ -1,7 +1,10 @@
 //! The only code that knows ROS: the node, the leaves that it runs, and what the tool needs of the graph.
 
 mod bind;
+mod chores;
+mod console;
 mod control;
+mod discovery;
 mod executor;
 mod feed;
 mod health;
@@ -9,6 +12,7 @@ mod hub;
 mod leaves;
 mod log;
 mod message;
+mod outlet;
 mod process;
 mod rcl;
 mod report;

@@ -1,5 +1,6 @@
 //! The node as a process: its threads, its signals and its exit.
 
+use std::ffi::OsString;
 use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
@@ -10,6 +11,7 @@ use futures::FutureExt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
+use super::console::Console;
 use super::control::{Control, Services};
 use super::executor::{Command, Driver, Executor, FAILED, PANICKED, UNCONFIRMED};
 use super::hub::Hub;
@@ -18,6 +20,7 @@ use super::rcl::{self, Node, Result};
 use super::report::Reporter;
 use super::spinner::Spinner;
 use crate::Registry;
+use crate::input::quoted;
 
 const USAGE: &str = "usage: bt_executor --ros-args -p tree:=FILE.xml -p bindings:=FILE.yaml
 
@@ -28,21 +31,32 @@ Parameters: tree, bindings, main_tree, tick_rate, tick_on_event, on_finish, use_
 /// Trees may use the types in `registry` besides those in the bindings. Its `async` leaves are polled inside a tokio
 /// runtime. Call it once, from `main`.
 pub fn run(registry: Registry) -> ExitCode {
-    let arguments: Vec<_> = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
+    let refuse = |why: String| {
+        eprintln!("bt_executor: {why}");
+        FAILED
+    };
+    let arguments = match std::env::args_os().map(OsString::into_string).collect::<std::result::Result<Vec<_>, _>>() {
+        Ok(arguments) => arguments,
+        Err(argument) => {
+            return refuse(format!("the argument {} is not UTF-8", quoted(&argument.to_string_lossy()))).into();
+        }
+    };
     if arguments.get(1).is_some_and(|first| matches!(&**first, "-h" | "--help")) {
         println!("{USAGE}");
         return ExitCode::SUCCESS;
     }
-    start(registry, &arguments)
-        .unwrap_or_else(|why| {
-            eprintln!("bt_executor: {why}");
-            FAILED
-        })
-        .into()
+    rcl::share_one_heap();
+    let console = match Console::shield() {
+        Ok(console) => console,
+        Err(why) => return refuse(why).into(),
+    };
+    let (status, has_ros_ended) = start(registry, &arguments).unwrap_or_else(|why| (refuse(why), true));
+    // The exit handlers crash while ROS has threads, and they block on a console that is not read.
+    if console.restore() && has_ros_ended { status.into() } else { rcl::exit_now(status) }
 }
 
-fn start(registry: Registry, arguments: &[String]) -> Result<u8> {
-    rcl::share_one_heap();
+/// Gives the exit status, and whether ROS has been shut down. A load that is still under way keeps it alive.
+fn start(registry: Registry, arguments: &[String]) -> Result<(u8, bool)> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
     let signals = runtime.block_on(async { Signals::new() }).map_err(|error| error.to_string())?;
@@ -57,15 +71,14 @@ fn start(registry: Registry, arguments: &[String]) -> Result<u8> {
     });
     runtime.shutdown_timeout(Duration::from_millis(400));
     drop(log);
-    // A load that is still under way holds the node, and its threads would crash the exit handlers.
-    if left.strong_count() > 0 { rcl::exit_now(status) } else { Ok(status) }
+    Ok((status, left.strong_count() == 0))
 }
 
 async fn serve(node: Arc<Node>, registry: Registry, mut signals: Signals) -> Result<u8> {
     let hub = Hub::new(node, tokio::runtime::Handle::current())?;
     let ((commands, inbox), (statuses, heard)) = (mpsc::channel(), tokio::sync::mpsc::unbounded_channel());
     let (reporter, report) = Reporter::new(hub.clone(), statuses)?;
-    let driver = Driver::new(Executor::new(hub.clone(), inbox, reporter));
+    let driver = Driver::new(Executor::new(hub.clone(), inbox, reporter)?);
     let control = Control::new(hub.clone(), registry, commands)?;
     let mut spinner = Spinner::new(&hub.node)?;
     let services = Services::new(&hub, &mut spinner, heard)?;

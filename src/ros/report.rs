@@ -31,6 +31,21 @@ pub struct Summary {
     pub running: Vec<u32>,
     pub message: String,
     pub unconfirmed: Vec<String>,
+    /// The runs that sent the unconfirmed goals.
+    pub cancelling_runs: Vec<u64>,
+}
+
+/// A status, with what `execute_tree` needs besides to follow its runs.
+pub struct RunNews {
+    pub status: TreeStatus,
+    pub is_over: bool,
+    pub cancelling_runs: Vec<u64>,
+}
+
+/// What goes with the status that is sent once a second.
+pub struct Heartbeat {
+    /// The run-time error that has ended the tree.
+    pub error: Option<String>,
 }
 
 /// Consecutive events, each with its time and tick.
@@ -104,7 +119,7 @@ pub enum Report {
         summary: Summary,
         figures: TreeStatus,
         program: Option<Arc<Program>>,
-        is_heartbeat: bool,
+        heartbeat: Option<Heartbeat>,
     },
     Events(Batch),
     State(Snapshot),
@@ -128,8 +143,8 @@ pub struct Reporter {
 impl Reporter {
     /// Gives the work of the other end too, which returns once the reporter is dropped.
     ///
-    /// Each status also goes to `statuses`, with whether its run is over.
-    pub fn new(hub: Arc<Hub>, statuses: UnboundedSender<(TreeStatus, bool)>) -> Result<(Self, impl FnOnce() + Send)> {
+    /// Each status also goes to `statuses`.
+    pub fn new(hub: Arc<Hub>, statuses: UnboundedSender<RunNews>) -> Result<(Self, impl FnOnce() + Send)> {
         let open = |name, type_name: &str, qos| {
             Publisher::new(&hub.node, name, MessageType::load(&format!("bt_executor/msg/{type_name}"))?, qos)
         };
@@ -189,7 +204,7 @@ pub fn publish(publisher: &Publisher, plain: &impl Serialize) {
 struct Desk {
     topics: Arc<Topics>,
     health: Health,
-    statuses: UnboundedSender<(TreeStatus, bool)>,
+    statuses: UnboundedSender<RunNews>,
 }
 
 impl Desk {
@@ -200,17 +215,25 @@ impl Desk {
             }
             Report::Events(batch) => publish(&self.topics.events, &events(batch)),
             Report::State(snapshot) => publish(&self.topics.state, &snapshot.into_state()),
-            Report::Status { summary, figures, program, is_heartbeat } => {
-                let Summary { run, status, is_over, paused, running, message, unconfirmed: unconfirmed_cancels } =
-                    summary;
+            Report::Status { summary, figures, program, heartbeat } => {
+                let Summary {
+                    run,
+                    status,
+                    is_over,
+                    paused,
+                    running,
+                    message,
+                    unconfirmed: unconfirmed_cancels,
+                    cancelling_runs,
+                } = summary;
                 let running =
                     program.iter().flat_map(|program| running.iter().map(|&node| program.node(node).path())).collect();
                 let status = TreeStatus { run, status, paused, running, message, unconfirmed_cancels, ..figures };
                 publish(&self.topics.status, &status);
-                if is_heartbeat {
-                    self.health.publish(&status);
+                if let Some(Heartbeat { error }) = heartbeat {
+                    self.health.publish(&status, error);
                 }
-                let _ = self.statuses.send((status, is_over));
+                let _ = self.statuses.send(RunNews { status, is_over, cancelling_runs });
             }
         }
     }

@@ -103,6 +103,11 @@ impl Behavior for Scripted {
         self.log.note(true, self.index);
     }
 
+    fn lacks_data(&mut self, _: &mut Context) -> bool {
+        let next = &self.answers.list[self.answers.next.load(Relaxed)];
+        next.status == Status::Running || !next.takes.is_zero()
+    }
+
     fn ended_ago(&self, now: Duration) -> Option<Duration> {
         now.checked_sub(self.busy?.1)
     }

@@ -5,9 +5,11 @@ use std::fmt;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::engine::{self, Engine};
+use super::engine::{self, Engine, Mode};
+use super::guards::Holding;
 use super::history::Notice;
 use crate::blackboard::Entry;
+use crate::check::NodeInfo;
 use crate::registry::{NodeType, Port};
 use crate::script::{self, Environment};
 use crate::{Status, Value};
@@ -20,13 +22,18 @@ pub trait Behavior: Send + 'static {
     /// Stops its own work and clears its counters and timers. The engine then halts its children.
     fn halt(&mut self, _context: &mut Context) {}
 
-    /// Stops a running leaf for a pause. It is still RUNNING at its next tick, and should start again.
+    /// Stops a running leaf for a pause, or while a guard beside it is blind. It is still RUNNING at its next tick, and should start again.
     fn suspend(&mut self, context: &mut Context) {
         self.halt(context);
     }
 
     /// After [`Context::watch`]: whether a tick now would get another answer than the last.
     fn has_news(&mut self, _context: &mut Context) -> bool {
+        false
+    }
+
+    /// For a condition that has not been ticked yet: whether a tick now would find no data.
+    fn lacks_data(&mut self, _context: &mut Context) -> bool {
         false
     }
 
@@ -39,6 +46,17 @@ pub trait Behavior: Send + 'static {
     fn feedback(&self) -> Option<Value> {
         None
     }
+}
+
+/// Why a node runs again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repetition {
+    /// No loop above it has gone round.
+    None,
+    /// A loop is working through a count or a list.
+    Counted,
+    /// A retry, an endless loop or a restart of the tree, which nothing but the leaf's own answers slows down.
+    Open,
 }
 
 /// A run-time error, such as an unset key. It halts the whole tree and ends it in FAILURE.
@@ -95,7 +113,9 @@ impl Environment for Frame<'_> {
 
 /// A node's view of its tree. Ports are named by their index in the declaration, and children by position.
 pub struct Context<'a> {
-    engine: Engine<'a>,
+    pub(super) engine: Engine<'a>,
+    /// Only in the tick of a parent that can have a guard running beside another child.
+    pub(super) holding: Option<Holding>,
     index: u32,
     part: usize,
     ports: &'a [Port],
@@ -112,12 +132,27 @@ impl<'a> Context<'a> {
         let engine::Part { first_port, frame, ref children, .. } = engine.state.parts[part];
         let (first_child, child_count) = (children.start as usize, children.len());
         let ports = &engine.program.ports[first_port as usize..];
-        Self { engine, index, part, ports, frame, first_child, child_count, explained: false, new_reason: false }
+        Self {
+            engine,
+            holding: None,
+            index,
+            part,
+            ports,
+            frame,
+            first_child,
+            child_count,
+            explained: false,
+            new_reason: false,
+        }
+    }
+
+    pub(super) fn node(&self) -> NodeInfo<'a> {
+        self.engine.program.node(self.index)
     }
 
     /// The node's type.
     pub fn node_type(&self) -> &'a NodeType {
-        self.engine.program.node(self.index).node_type()
+        self.node().node_type()
     }
 
     /// The node's status: its last answer, or IDLE once its parent has reset it.
@@ -140,10 +175,10 @@ impl<'a> Context<'a> {
         self.engine.rest(self.index);
     }
 
-    /// The time of this tick.
+    /// The time of this tick. For a node that a blind guard holds, it stands still.
     #[inline]
     pub fn now(&self) -> Duration {
-        self.engine.state.now
+        self.engine.state.time_of(self.part)
     }
 
     /// Counts the tree's ticks, from 1.
@@ -151,11 +186,18 @@ impl<'a> Context<'a> {
         self.engine.state.ticks
     }
 
+    /// Like [`Self::tick_number`], but it skips a number at each pause and halt, when nothing is watched for a time.
+    pub fn watch_number(&self) -> u64 {
+        self.engine.state.ticks + self.engine.state.interruptions
+    }
+
     /// Asks for a tick at a time. It must be asked for again in each tick until then.
     #[inline]
     pub fn wake_at(&mut self, time: Duration) {
-        let deadline = &mut self.engine.state.deadline;
-        *deadline = Some(deadline.map_or(time, |other| other.min(time)));
+        let state = &mut *self.engine.state;
+        if let Some(time) = state.clocks.get(self.part).map_or(Some(time), |clock| clock.tree_time(time)) {
+            state.deadline = Some(state.deadline.map_or(time, |other| other.min(time)));
+        }
     }
 
     /// Answers RUNNING with more to do, so that guards above are checked first. The next tick comes at once.
@@ -170,6 +212,48 @@ impl<'a> Context<'a> {
     pub(super) fn may_loop(&mut self) -> bool {
         self.engine.state.rounds_left = self.engine.state.rounds_left.saturating_sub(1);
         self.engine.state.rounds_left > 0
+    }
+
+    /// Says that a loop has finished a round, and of what kind the next is.
+    #[inline]
+    pub(super) fn go_round(&mut self, repetition: Repetition) {
+        self.engine.state.parts[self.part].repetition = repetition;
+    }
+
+    /// Why the node runs again, by the nearest loop above it that has gone round.
+    pub fn repetition(&self) -> Repetition {
+        let (nodes, state) = (&*self.engine.nodes, &*self.engine.state);
+        let parts = self.node().upward().filter_map(|node| nodes[node.index as usize].part());
+        let of_the_root = if state.has_restarted { Repetition::Open } else { Repetition::None };
+        parts.map(|part| state.parts[part].repetition).find(|&it| it != Repetition::None).unwrap_or(of_the_root)
+    }
+
+    /// Whether this leaf publishes straight before a `safety_critical` one, which its waiting would delay.
+    pub fn precedes_critical(&self) -> bool {
+        self.node().precedes_critical()
+    }
+
+    /// Whether this service leaf is a guard whose FAILURE starts an action, so that no response must not be one.
+    pub fn failure_is_go_ahead(&self) -> bool {
+        self.node().failure_is_go_ahead()
+    }
+
+    /// Says that this answer is older than the newest data. It may stop goals, but no goal should start on it.
+    pub fn answer_provisionally(&mut self) {
+        self.engine.state.is_provisional = true;
+    }
+
+    /// Names this node, with its reason, as the cause of the halts that follow in this tick.
+    pub fn cause_halts(&mut self) {
+        self.engine.state.halt_cause = Some(self.index);
+    }
+
+    /// Why a leaf is being halted or held, if that happens in a tick and the cause is known.
+    pub fn halt_cause(&self) -> Option<String> {
+        let Engine { program, nodes, state } = &self.engine;
+        let cause = state.halt_cause?;
+        let (label, reason) = (program.node(cause).label(), engine::reason(nodes, state, cause));
+        Some(if reason.is_empty() { label } else { format!("{label}: {reason}") })
     }
 
     /// The waker that asks for an early tick.
@@ -190,6 +274,11 @@ impl<'a> Context<'a> {
     /// Like [`Self::explain`], for text that is not a constant. It is copied only when it changes.
     pub fn explain_text(&mut self, reason: &str) {
         self.explain_with(reason, || reason.to_owned().into());
+    }
+
+    /// The reason that the node last gave.
+    pub fn reason(&self) -> &str {
+        &self.engine.state.parts[self.part].reason
     }
 
     /// Lets the last reason stand.
@@ -218,17 +307,27 @@ impl<'a> Context<'a> {
     /// Answers FAILURE, with a reason that is logged.
     pub fn fail(&mut self, reason: &str) -> Status {
         self.explain_text(reason);
-        self.logged_failure()
+        self.logged_failure(false)
+    }
+
+    /// Answers FAILURE because a question's answer is no. The reason is logged, but not as a warning.
+    pub fn answer_no(&mut self, reason: &str) -> Status {
+        self.explain_text(reason);
+        self.logged_failure(true)
     }
 
     /// Like [`Self::fail`], without allocating.
     pub(super) fn fail_because(&mut self, reason: &'static str) -> Status {
         self.explain(reason);
-        self.logged_failure()
+        self.logged_failure(false)
     }
 
-    fn logged_failure(&mut self) -> Status {
-        self.engine.state.history.notice(Notice { node: self.index, hidden_by: None });
+    fn logged_failure(&mut self, is_expected: bool) -> Status {
+        let engine::State { history, parts, .. } = &mut *self.engine.state;
+        if history.has_room_for_notice() {
+            let reason = parts[self.part].reason.clone();
+            history.notices.push(Notice { node: self.index, hidden_by: None, reason, is_expected });
+        }
         Status::Failure
     }
 
@@ -306,7 +405,7 @@ impl<'a> Context<'a> {
     }
 
     #[inline]
-    fn child(&self, position: usize) -> u32 {
+    pub(super) fn child(&self, position: usize) -> u32 {
         assert!(position < self.child_count, "there is no child {position}");
         self.engine.state.children[self.first_child + position]
     }
@@ -320,39 +419,46 @@ impl<'a> Context<'a> {
     /// Ticks a child.
     #[inline]
     pub fn tick_child(&mut self, position: usize) -> Status {
-        self.engine.tick(self.child(position))
+        let child = self.child(position);
+        if self.holding.is_some() { self.tick_beside_guards(child) } else { self.engine.tick(child) }
     }
 
-    /// Gives a child its one tick during a halt.
+    /// Gives a child its one tick during a halt, also one that a run-time error caused.
     pub(super) fn clean_up_with(&mut self, position: usize) {
-        let before = std::mem::replace(&mut self.engine.state.is_cleaning_up, true);
-        self.tick_child(position);
-        self.engine.state.is_cleaning_up = before;
+        let earlier_fault = self.engine.state.fault.take();
+        self.engine.tick_in(Mode::CleaningUp, self.child(position));
+        if earlier_fault.is_some() {
+            self.engine.state.fault = earlier_fault;
+        }
     }
 
     /// Whether this is the one tick that `catch_on_halt` gives, which a halt follows at once.
     pub fn is_cleaning_up(&self) -> bool {
-        self.engine.state.is_cleaning_up
+        self.engine.state.mode == Mode::CleaningUp
     }
 
     /// Makes a child IDLE, halting it first if it is RUNNING.
     #[inline]
     pub fn reset_child(&mut self, position: usize) {
-        self.engine.reset(self.child(position));
+        let child = self.child(position);
+        self.minding_guards(child, |engine| engine.reset(child));
     }
 
     /// Resets every child.
     #[inline]
     pub fn reset_children(&mut self) {
         self.engine.reset_children(self.index);
+        if let Some(holding) = &mut self.holding {
+            *holding = Holding::default();
+        }
     }
 
     /// Whether the work of a running leaf below had ended by `time`, though no tick has seen that yet.
     pub(super) fn work_ended_by(&self, time: Duration) -> bool {
         let (nodes, state) = (&*self.engine.nodes, &*self.engine.state);
-        let behaviors = engine::running(nodes, self.index + 1)
-            .filter_map(|index| state.parts[nodes[index as usize].part()?].behavior.as_ref());
-        behaviors.filter_map(|behavior| behavior.ended_ago(state.now)).any(|ago| state.now.saturating_sub(ago) <= time)
+        let parts = engine::running(nodes, self.index + 1).filter_map(|index| nodes[index as usize].part());
+        let ended_ago = |part: usize| state.parts[part].behavior.as_ref()?.ended_ago(state.time_of(part));
+        parts.filter_map(ended_ago).any(|ago| self.now().saturating_sub(ago) <= time)
     }
 }
 

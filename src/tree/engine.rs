@@ -3,7 +3,7 @@
 //! The commonest nodes, which have no ports, are run here directly. All others are a [`Behavior`].
 //!
 //! A run-time error unwinds as RUNNING, which no parent turns into a go-ahead, and no leaf or script
-//! runs while one is pending. [`Engine::tick_root`] then halts everything.
+//! runs while one is pending, but for a `TryCatch`'s clean-up. [`Engine::tick_root`] then halts everything.
 
 use std::borrow::Cow;
 use std::hint::select_unpredictable;
@@ -11,12 +11,13 @@ use std::ops::Range;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::context::{Behavior, Context, Fault, Frame};
+use super::context::{Behavior, Context, Fault, Frame, Repetition};
+use super::guards::NodeClock;
 use super::history::{Event, History, Notice};
 use crate::Status::{self, Failure, Idle, Running, Skipped, Success};
 use crate::blackboard::Entry;
 use crate::check::Program;
-use crate::registry::Port;
+use crate::registry::{Port, Role};
 
 /// How a node is run. The order groups those that share a routine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +39,7 @@ pub(crate) enum Op {
     Leaf,
     Decorator,
     Control,
-    /// A program's own decorator or control node, which is not trusted to halt its children.
+    /// A program's own decorator or control node, which need not reset its children when it ends.
     UserParent,
 }
 
@@ -49,7 +50,7 @@ pub(super) struct Node {
     pub inner: Op,
     pub status: Status,
     /// Its status before it last became IDLE.
-    last: Status,
+    pub last: Status,
     end: u32,
     /// A sequence: its current child, and whether any was not skipped. A script: its port and frame.
     /// A behavior: its part.
@@ -81,7 +82,27 @@ pub(super) struct Part {
     /// In [`State::children`].
     pub children: Range<u32>,
     pub reason: Cow<'static, str>,
+    /// The time and the number of the tick in which it last started.
     pub since: Duration,
+    pub first_tick: u64,
+    /// For a loop: of what kind its current round is.
+    pub repetition: Repetition,
+    /// A leaf that does something to the robot.
+    pub is_action: bool,
+    /// A parent that can have a guard running beside another child.
+    pub can_hold: bool,
+}
+
+/// What a tick of a branch is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Normal,
+    /// A guard beside the branch is blind, so no action but a critical one may run.
+    Held,
+    /// The branch is a guard that has answered already, and a later one has been waited for.
+    AskingAgain,
+    /// A `TryCatch` that is being halted is ticking its last child.
+    CleaningUp,
 }
 
 pub(super) struct State {
@@ -98,8 +119,19 @@ pub(super) struct State {
     /// Where the newest failure began.
     pub culprit: u32,
     pub fault: Option<(u32, Fault)>,
-    /// A `TryCatch` that is being halted is ticking its last child.
-    pub is_cleaning_up: bool,
+    pub mode: Mode,
+    /// By part. It is empty unless some parent can hold its children.
+    pub clocks: Vec<NodeClock>,
+    /// Counts the ticks of leaves that are actions.
+    pub actions_ticked: u64,
+    /// Counts the pauses and the halts.
+    pub interruptions: u64,
+    /// The root has ended, and has not been halted since.
+    pub has_restarted: bool,
+    /// Some answer in this tick was older than the newest data.
+    pub is_provisional: bool,
+    /// The node to which halts in this tick are put down.
+    pub halt_cause: Option<u32>,
     /// How often loops may still go round within this tick.
     pub rounds_left: u32,
 }
@@ -118,7 +150,13 @@ impl State {
             watched: Vec::new(),
             culprit: 0,
             fault: None,
-            is_cleaning_up: false,
+            mode: Mode::Normal,
+            clocks: Vec::new(),
+            actions_ticked: 0,
+            interruptions: 0,
+            has_restarted: false,
+            is_provisional: false,
+            halt_cause: None,
             rounds_left: 0,
         }
     }
@@ -128,7 +166,14 @@ impl State {
         const ROUNDS: u32 = 10_000;
         (self.now, self.deadline, self.fault, self.rounds_left) = (now, None, None, ROUNDS);
         self.ticks += 1;
+        self.is_provisional = false;
         self.watched.clear();
+    }
+
+    /// The time as a node sees it.
+    #[inline]
+    pub fn time_of(&self, part: usize) -> Duration {
+        self.clocks.get(part).map_or(self.now, |clock| clock.read(self.now))
     }
 }
 
@@ -159,19 +204,28 @@ pub(super) struct Engine<'a> {
 
 impl Engine<'_> {
     pub fn tick_root(&mut self) -> Status {
-        let status = self.tick(0);
+        let mut status = self.tick(0);
         if let Some((culprit, _)) = self.state.fault {
+            self.state.halt_cause = Some(culprit);
             self.halt_all();
             // Observers see where the error was, and that the root failed.
             for index in [culprit, 0].into_iter().take(if culprit == 0 { 1 } else { 2 }) {
                 self.set(index, Failure);
                 self.rest(index);
             }
-            return Failure;
-        }
-        if status.is_complete() {
+            status = Failure;
+        } else if status.is_complete() {
             self.reset(0);
         }
+        self.state.has_restarted |= status != Running;
+        self.state.halt_cause = None;
+        status
+    }
+
+    pub fn tick_in(&mut self, mode: Mode, index: u32) -> Status {
+        let before = std::mem::replace(&mut self.state.mode, mode);
+        let status = self.tick(index);
+        self.state.mode = before;
         status
     }
 
@@ -293,6 +347,18 @@ impl Engine<'_> {
         self.reset_range(index + 1, self.nodes[index as usize].end);
     }
 
+    /// Halts the children that are RUNNING. Those that have ended keep their results, as in BehaviorTree.CPP.
+    #[inline]
+    fn halt_running_children(&mut self, index: u32) {
+        let (mut child, end) = (index + 1, self.nodes[index as usize].end);
+        while child < end {
+            if self.nodes[child as usize].status == Running {
+                self.halt(child);
+            }
+            child = self.nodes[child as usize].end;
+        }
+    }
+
     #[inline(never)]
     pub fn halt(&mut self, index: u32) {
         self.clear(index);
@@ -321,15 +387,14 @@ impl Engine<'_> {
         // Nodes that have finished can hold counters too, and an error can leave a running node under an idle one.
         for index in 0..self.nodes.len() as u32 {
             let node = self.nodes[index as usize];
-            self.rest(index);
-            if node.status == Running || (node.inner != Op::Leaf && node.part().is_some()) {
+            self.reset(index);
+            if node.status != Running && node.inner != Op::Leaf {
                 self.with_behavior(index, |behavior, context| behavior.halt(context));
-            }
-            if node.status == Running && node.part().is_none() {
-                self.clear(index);
             }
         }
         self.state.watched.clear();
+        self.state.interruptions += 1;
+        self.state.has_restarted = false;
     }
 
     /// A sequence goes on after a success, and a fallback after a failure. A reactive one starts over at each tick.
@@ -404,7 +469,16 @@ impl Engine<'_> {
     #[cold]
     fn mark_hidden(&mut self, index: u32) {
         let State { history, culprit, .. } = &mut *self.state;
-        history.notice(Notice { node: *culprit, hidden_by: Some(index) });
+        let has_room = history.has_room_for_notice();
+        match history.notices.last_mut() {
+            Some(own) if own.node == *culprit && own.hidden_by.is_none() => own.hidden_by = Some(index),
+            _ if has_room => {
+                let is_expected =
+                    matches!(self.program.node(*culprit).role(), Role::Sensor { .. } | Role::Test | Role::ChangeTest);
+                history.notices.push(Notice { node: *culprit, hidden_by: Some(index), reason: "".into(), is_expected });
+            }
+            _ => {}
+        }
         if let Some(event) = history.events.last_mut().filter(|event| event.node == index && event.status == Success) {
             event.hides = Some(*culprit);
         }
@@ -419,6 +493,11 @@ impl Engine<'_> {
     fn script(&mut self, index: u32) -> Status {
         let (program, Node { inner, data: [port, frame], .. }) = (self.program, self.nodes[index as usize]);
         let (Port::Script(script), None) = (&program.ports[port as usize], &self.state.fault) else { return Running };
+        if self.state.mode != Mode::Normal
+            && let Some(status) = self.stand_in(index)
+        {
+            return status;
+        }
         let mut frame = self.frame(frame);
         match if inner == Op::Script { script.run(&mut frame).map(|()| true) } else { script.test(&mut frame) } {
             Ok(true) => self.finish(index, Success),
@@ -448,14 +527,42 @@ impl Engine<'_> {
             return Running;
         }
         let Node { inner, status: before, data: [part, _], .. } = self.nodes[index as usize];
+        let own = &mut self.state.parts[part as usize];
         if before != Running {
-            self.state.parts[part as usize].since = self.state.now;
+            own.since = self.state.now;
+            own.first_tick = self.state.ticks;
+            own.repetition = Repetition::None;
         }
-        let ticked = self.with_behavior(index, |behavior, context| (behavior.tick(context), context.settle_reason()));
+        let (is_action, can_hold) = (own.is_action, own.can_hold);
+        if self.state.mode != Mode::Normal
+            && let Some(status) = self.stand_in(index)
+        {
+            return status;
+        }
+        if let Some(clock) = self.state.clocks.get_mut(part as usize)
+            && self.state.mode != Mode::Held
+        {
+            clock.go_on(self.state.now);
+        }
+        self.state.actions_ticked += u64::from(is_action);
+        let ticked = self.with_behavior(index, |behavior, context| {
+            if can_hold {
+                context.count_blind_guards();
+            }
+            let answer = behavior.tick(context);
+            if can_hold && matches!(answer, Ok(Running)) {
+                context.hold_siblings_of_blind_guards();
+            }
+            (answer, context.settle_reason())
+        });
         let (status, new_reason) = match ticked {
             Some((Ok(status), new_reason)) if status != Idle => (status, new_reason),
             other => return self.broken(index, other.and_then(|(answer, _)| answer.err())),
         };
+        // No parent is trusted to halt its children when it ends.
+        if status != Running {
+            self.halt_running_children(index);
+        }
         match inner {
             Op::UserParent if status != Running => self.reset_children(index),
             Op::Decorator | Op::UserParent

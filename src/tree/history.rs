@@ -1,5 +1,7 @@
 //! What ticks leave behind for observers. It is bounded, so an observer that falls behind costs a gap and no more.
 
+use std::borrow::Cow;
+
 use crate::Status;
 
 /// A node's status or reason changed.
@@ -16,12 +18,16 @@ pub struct Event {
 }
 
 /// A failure that deserves a line in the log.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
     /// The node that failed.
     pub node: u32,
     /// The decorator that turned the failure into a success.
     pub hidden_by: Option<u32>,
+    /// The node's reason when it failed, which a retry in the same tick replaces. It is empty if the node gave none.
+    pub reason: Cow<'static, str>,
+    /// The failure is a condition's "no", rather than something that went wrong.
+    pub is_expected: bool,
 }
 
 /// The record of recent ticks.
@@ -47,11 +53,5 @@ impl History {
     #[inline]
     pub(super) fn has_room_for_notice(&self) -> bool {
         self.notices.len() < self.notices.capacity()
-    }
-
-    pub(super) fn notice(&mut self, notice: Notice) {
-        if self.has_room_for_notice() {
-            self.notices.push(notice);
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! Pre- and post-conditions: `_skipIf`, `_while`, `_onSuccess` and the rest.
 
-use super::engine::Engine;
+use super::engine::{Engine, Mode};
 use crate::Status::{self, Failure, Idle, Running, Skipped, Success};
 use crate::check::{HOOKS, Hooks};
 use crate::script;
@@ -24,8 +24,10 @@ impl<'a> Engine<'a> {
             Err((hook, error)) => return self.hook_failed(index, hook, error),
         };
         if status.is_complete() {
+            let is_same_again = self.state.mode == Mode::AskingAgain && self.nodes[index as usize].last == status;
             for hook in [if status == Success { Hooks::ON_SUCCESS } else { Hooks::ON_FAILURE }, Hooks::POST] {
                 if let (Some(script), None) = (&hooks.0[hook], &self.state.fault)
+                    && !(is_same_again && script.accumulates())
                     && let Err(error) = script.run(&mut self.frame(frame))
                 {
                     return self.hook_failed(index, hook, error);

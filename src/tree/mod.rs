@@ -3,6 +3,7 @@
 mod context;
 mod engine;
 mod future;
+mod guards;
 mod history;
 mod hooks;
 mod nodes;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-pub use context::{Behavior, Context, Fault, Watch};
+pub use context::{Behavior, Context, Fault, Repetition, Watch};
 pub(crate) use engine::Op;
 use engine::{Engine, Node, Part, State};
 pub use future::{Inputs, Outcome};
@@ -20,9 +21,9 @@ pub use history::{Event, History, Notice};
 pub(crate) use nodes::built_ins;
 
 use crate::blackboard::Entry;
-use crate::check::{NONE, NodeInfo, Program};
+use crate::check::{Contents, NONE, NodeInfo, Program};
 use crate::input::{Diagnostics, quoted};
-use crate::registry::{Implementation, Kind, Origin};
+use crate::registry::{Implementation, Kind, Origin, Role};
 use crate::{Status, Value};
 
 /// What a tick came to.
@@ -53,22 +54,17 @@ impl Tree {
                 Implementation::Native(op @ (Op::Script | Op::ScriptCondition)) => {
                     (op, [plan.first_port, placed.frame])
                 }
-                Implementation::Native(op) => (op, [0, 0]),
+                Implementation::Native(op) => match node_type.role {
+                    Role::Series { onward, .. } if !node_type.role.is_reactive() && info.may_ask_guards_again() => {
+                        (Op::Control, [add_part(&mut state, info, Some(nodes::guarded_series(onward))), 0])
+                    }
+                    _ => (op, [0, 0]),
+                },
                 Implementation::Custom(_) => {
                     let made = program.makers[plan.detail as usize]().map_err(|why| {
                         if failed.insert(placed.element) {
                             errors.push(info.place().error("cannot-run", format!("{}: {why}", quoted(info.id()))));
                         }
-                    });
-                    let first_child = state.children.len() as u32;
-                    state.children.extend(info.children().map(|child| child.index));
-                    state.parts.push(Part {
-                        behavior: made.ok(),
-                        first_port: plan.first_port,
-                        frame: placed.frame,
-                        children: first_child..state.children.len() as u32,
-                        reason: Cow::Borrowed(""),
-                        since: Duration::ZERO,
                     });
                     let op = match (node_type.kind, node_type.origin) {
                         (Kind::Action | Kind::Condition, _) => Op::Leaf,
@@ -76,10 +72,13 @@ impl Tree {
                         (Kind::Decorator, _) => Op::Decorator,
                         _ => Op::Control,
                     };
-                    (op, [state.parts.len() as u32 - 1, 0])
+                    (op, [add_part(&mut state, info, made.ok()), 0])
                 }
             };
             nodes.push(Node::new(op, plan.hooks != NONE, placed.end, data));
+        }
+        if state.parts.iter().any(|part| part.can_hold) {
+            state.clocks.resize(state.parts.len(), Default::default());
         }
         state
             .entries
@@ -125,6 +124,7 @@ impl Tree {
 
     /// Stops the running leaves but keeps the place: the next tick that reaches one starts it again.
     pub fn suspend(&mut self) {
+        self.state.interruptions += 1;
         for index in self.running().filter(|node| node.kind().is_leaf()).map(|node| node.index).collect::<Vec<_>>() {
             self.engine().with_behavior(index, |behavior, context| behavior.suspend(context));
         }
@@ -132,11 +132,18 @@ impl Tree {
 
     /// Whether a condition that the last tick asked would now answer otherwise.
     pub fn has_news(&mut self) -> bool {
-        let mut engine = self.engine();
-        (0..engine.state.watched.len()).any(|position| {
+        let (mut engine, mut has_news) = (self.engine(), false);
+        // Every condition is asked, so that each can note an answer that will have changed back by the next tick.
+        for position in 0..engine.state.watched.len() {
             let index = engine.state.watched[position];
-            engine.with_behavior(index, |behavior, context| behavior.has_news(context)) == Some(true)
-        })
+            has_news |= engine.with_behavior(index, |behavior, context| behavior.has_news(context)) == Some(true);
+        }
+        has_news
+    }
+
+    /// Whether an answer in the last tick was older than the newest data, so that no goal should start on it.
+    pub fn is_provisional(&self) -> bool {
+        self.state.is_provisional
     }
 
     /// Sets a root entry. A key that the tree never names has no entry, and is passed over.
@@ -214,6 +221,25 @@ impl Tree {
     pub fn history(&mut self) -> &mut History {
         &mut self.state.history
     }
+}
+
+/// Gives a node a behavior, and gives the number of the part that holds it.
+fn add_part(state: &mut State, node: NodeInfo, behavior: Option<Box<dyn Behavior>>) -> u32 {
+    let first_child = state.children.len() as u32;
+    state.children.extend(node.children().map(|child| child.index));
+    state.parts.push(Part {
+        behavior,
+        first_port: node.plan().first_port,
+        frame: node.frame(),
+        children: first_child..state.children.len() as u32,
+        reason: Cow::Borrowed(""),
+        since: Duration::ZERO,
+        first_tick: 0,
+        repetition: Repetition::None,
+        is_action: node.kind().is_leaf() && node.contents().has(Contents::ACTION),
+        can_hold: guards::can_hold(node),
+    });
+    state.parts.len() as u32 - 1
 }
 
 /// What a node has to say beyond its status.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bt_executor::Registry;
 
-use crate::properties::sample_node;
+use crate::promises::sample_node;
 use crate::support::build;
 
 #[test]
@@ -12,7 +12,7 @@ fn no_built_in_node_allocates_once_it_has_run() {
     let registry = Registry::default();
     let children = ["<AlwaysSuccess/>", "<AlwaysFailure/>", "<Sleep msec='30' _onHalted='n += 1' _while='n > 0'/>"];
     for (node_type, child) in registry.types().flat_map(|it| children.map(|child| (it, child))) {
-        let xml = sample_node(node_type, &mut fastrand::Rng::with_seed(1), "_post='n += 1'", |_| child.into());
+        let xml = sample_node(node_type, &mut fastrand::Rng::with_seed(1), "_post='n += 1'", false, |_| child.into());
         let mut tree = build(&xml, &registry);
         tree.set("n", Some(1.into()));
         let mut run = |ticks: std::ops::Range<u64>| {

@@ -333,3 +333,17 @@ fn an_unanswered_cancel_is_repeated_with_back_off() {
     });
     assert_eq!(cancel_times.take(5).collect::<Vec<_>>(), [0, 250, 750, 1750, 2750]);
 }
+
+#[test]
+fn a_goal_that_the_server_dropped_is_given_up_once_its_acceptance_is_overdue() {
+    let seconds = Duration::from_secs;
+    let mut life = Life::sent(seconds(0), seconds(5));
+    life.handle(Event::Halt, seconds(0));
+    for second in 0..=5 {
+        assert!(life.unconfirmed_since().is_some(), "at {second} s, a slow server could still accept it");
+        life.handle(Event::CancelMissed, seconds(second));
+    }
+    assert!(life.is_dormant());
+    life.handle(Event::Running, seconds(9));
+    assert!(life.poll_cancel(seconds(9)));
+}

@@ -203,7 +203,7 @@ fn a_run_time_error_halts_everything_and_is_never_a_go_ahead() {
         "<Fallback>#<Next/></Fallback>",
         "<Parallel success_count='1'>#<AlwaysSuccess/><Next/></Parallel>",
         "<Sequence><Parallel success_count='1'>#<AlwaysSuccess/></Parallel><Script code='x := 1'/></Sequence>",
-        "<TryCatch catch_on_halt='true'>#<Next/></TryCatch>",
+        "<TryCatch>#<Next/></TryCatch>",
         "<IfThenElse>#<Next/><Next/></IfThenElse>",
         "<RecoveryNode>#<Next/></RecoveryNode>",
     ];

@@ -92,6 +92,11 @@ pub fn end(tree: &str, scenario: &str) -> Json {
 /// For each tick: the status's initial, the leaves ticked, and those halted after a `!`. So `R A B, F A !B`.
 #[track_caller]
 pub fn trace(tree: &str, scenario: &str) -> String {
+    show(&simulate(tree, scenario))
+}
+
+/// Ticks as [`trace`] shows them.
+pub fn show(ticks: &[Json]) -> String {
     let tick = |tick: &Json| {
         let mut text = tick["status"].as_str().unwrap().replace("SKIPPED", "-")[..1].to_owned();
         for (key, mark) in [("ticked", " "), ("halted", " !")] {
@@ -99,7 +104,7 @@ pub fn trace(tree: &str, scenario: &str) -> String {
         }
         text
     };
-    simulate(tree, scenario).iter().map(tick).collect::<Vec<_>>().join(", ")
+    ticks.iter().map(tick).collect::<Vec<_>>().join(", ")
 }
 
 /// Files that last as long as this does.
@@ -131,4 +136,8 @@ pub fn cases() -> Vec<Json> {
     paths.sort();
     let text: String = paths.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+pub fn pick<T: Copy>(rng: &mut fastrand::Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
 }

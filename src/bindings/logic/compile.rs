@@ -1,6 +1,6 @@
 //! A binding's YAML to its [`Logic`].
 
-use super::{Ending, Fill, LIMITS, Logic, Outcome, Output, Qos, Seconds, seconds};
+use super::{Ending, Fill, LIMITS, Logic, MaxAge, MaxAgeSetting, Outcome, Output, Qos, Seconds, seconds};
 use crate::bindings::expression::{Compiler, Messages, Template, Unchecked};
 use crate::bindings::{Binding, Interface};
 use crate::input::yaml::{Kind, Yaml};
@@ -30,8 +30,14 @@ impl Logic {
                 && !binding.safety_critical,
             qos: reader.qos(),
             outputs: reader.outputs(yaml, roots),
-            endings: std::array::from_fn(|_| Outcome { status: Status::Failure, when: None, outputs: Vec::new() }),
+            endings: std::array::from_fn(|_| Outcome {
+                status: Status::Failure,
+                is_stated: false,
+                when: None,
+                outputs: Vec::new(),
+            }),
             limits: LIMITS.map(|(key, _)| reader.read(key, read_seconds)),
+            max_age: reader.read("max_age", read_max_age).unwrap_or(MaxAgeSetting::Fixed(MaxAge::DEFAULT)),
             if_unset: binding.if_unset.clone(),
             required: (0..ports.len())
                 .filter(|&it| !ports[it].optional && ports[it].direction != Direction::Output)
@@ -42,6 +48,7 @@ impl Logic {
         logic.endings[Ending::Unknown as usize].status =
             reader.read("when_unknown", |_, it| it.choice(&unknown)).unwrap_or(Status::Running);
         reader.endings(interface, &mut logic);
+        logic.endings[Ending::Unknown as usize].is_stated = yaml.get("when_unknown").is_some();
         logic
     }
 
@@ -58,6 +65,17 @@ impl Logic {
         let mut compiler = Compiler { ports, messages: &mut Unchecked(binding.interface) };
         compiler.expression(&ports[port].name, &[], &binding.yaml).ok().map(Template::of)
     }
+}
+
+fn read_max_age(compiler: &mut Compiler, yaml: &Yaml) -> Result<MaxAgeSetting, Diagnostic> {
+    if let Some(Ok(max_age)) = yaml.to_value().as_ref().map(MaxAge::of) {
+        return Ok(MaxAgeSetting::Fixed(max_age));
+    }
+    let help = "`max_age` is seconds from 0, `while_published`, `never`, or an expression over ports";
+    Ok(match read_seconds(compiler, yaml).map_err(|error| error.help(help))? {
+        Seconds::Fixed(time) => MaxAgeSetting::Fixed(MaxAge::For(time)),
+        Seconds::Computed(expression) => MaxAgeSetting::Computed(expression),
+    })
 }
 
 fn read_seconds(compiler: &mut Compiler, yaml: &Yaml) -> Result<Seconds, Diagnostic> {
@@ -170,6 +188,7 @@ impl<'a> Reader<'a> {
             let implied = if outcome.when.is_some() { Status::Success } else { outcome.status };
             outcome.status =
                 status.and_then(|status| self.diagnostics.keep(status.choice(&choices))).unwrap_or(implied);
+            outcome.is_stated = status.is_some() || outcome.when.is_some();
             outcome.outputs = self.outputs(yaml, answer);
         }
     }

@@ -8,7 +8,7 @@ use super::Interface;
 use super::expression::{Expression, MessageValues, Messages, Scope, Template};
 use crate::input::yaml::Yaml;
 use crate::registry::{Direction, Port, SiteError};
-use crate::{Context, Fault, Status, Value, script};
+use crate::{Context, Fault, PortSpec, Status, Value, script};
 
 /// The ways in which a leaf's work can end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +54,6 @@ pub enum Limit {
     CancelTimeout,
     FeedbackTimeout,
     Timeout,
-    MaxAge,
 }
 
 impl Limit {
@@ -65,14 +64,41 @@ impl Limit {
 }
 
 /// By [`Limit`]: its key and its default.
-const LIMITS: [(&str, Duration); 6] = [
+const LIMITS: [(&str, Duration); 5] = [
     ("wait_for_server", Duration::from_secs(10)),
     ("accept_timeout", Duration::from_secs(5)),
     ("cancel_timeout", Duration::from_secs(1)),
     ("feedback_timeout", Duration::MAX),
     ("timeout", Duration::from_secs(5)),
-    ("max_age", Duration::from_secs(2)),
 ];
+
+/// How long a topic's message counts as data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MaxAge {
+    /// For this long after it arrives. `Duration::MAX` is for ever.
+    For(Duration),
+    /// As long as its publisher lives.
+    WhilePublished,
+}
+
+impl MaxAge {
+    /// Whatever the publisher's quality of service: all of ros2_control's streams are latched, and they can freeze.
+    pub const DEFAULT: Self = Self::For(Duration::from_secs(2));
+
+    fn of(value: &Value) -> Result<Self, String> {
+        if value.text().is_some_and(|text| text.trim().eq_ignore_ascii_case("while_published")) {
+            return Ok(Self::WhilePublished);
+        }
+        seconds(value)
+            .map(Self::For)
+            .map_err(|_| value.is_not("a number of seconds from 0, `while_published` or `never`"))
+    }
+}
+
+enum MaxAgeSetting {
+    Fixed(MaxAge),
+    Computed(Expression),
+}
 
 enum Seconds {
     Fixed(Duration),
@@ -115,6 +141,8 @@ struct Output {
 
 struct Outcome {
     status: Status,
+    /// The binding chose the status itself.
+    is_stated: bool,
     when: Option<Expression>,
     outputs: Vec<Output>,
 }
@@ -141,7 +169,8 @@ pub struct Logic {
     outputs: Vec<Output>,
     /// By [`Ending`].
     endings: [Outcome; 7],
-    limits: [Option<Seconds>; 6],
+    limits: [Option<Seconds>; 5],
+    max_age: MaxAgeSetting,
     if_unset: Vec<Option<Value>>,
     required: Vec<usize>,
 }
@@ -179,6 +208,17 @@ impl Logic {
         }
     }
 
+    /// How long a message counts as data.
+    pub fn max_age(&self, scope: Scope) -> Result<MaxAge, String> {
+        match &self.max_age {
+            MaxAgeSetting::Fixed(max_age) => Ok(*max_age),
+            MaxAgeSetting::Computed(expression) => {
+                let value = expression.value(scope).map_err(|error| error.to_string());
+                value.and_then(|value| MaxAge::of(&value)).map_err(|why| format!("`max_age`: {why}"))
+            }
+        }
+    }
+
     /// Whether the binding sets a time.
     pub fn sets(&self, limit: Limit) -> bool {
         self.limits[limit as usize].is_some()
@@ -192,6 +232,9 @@ impl Logic {
             |&index: &usize| matches!(&self.limits[index], Some(Seconds::Computed(it)) if it.is_known(scope));
         let bad_times = (0..LIMITS.len()).filter(is_known).filter_map(|index| self.limit_at(index, scope).err());
         let mut errors: Vec<_> = bad_times.map(|why| error(None, why)).collect();
+        if matches!(&self.max_age, MaxAgeSetting::Computed(it) if it.is_known(scope)) {
+            errors.extend(self.max_age(scope).err().map(|why| error(None, why)));
+        }
 
         let conditions = self.when.iter().chain(self.endings.iter().filter_map(|outcome| outcome.when.as_ref()));
         let outputs = self.outputs.iter().chain(self.endings.iter().flat_map(|outcome| &outcome.outputs));
@@ -261,6 +304,24 @@ impl Logic {
     /// What must be true for an ending to give SUCCESS.
     pub fn conditions_of(&self, ending: Ending) -> impl Iterator<Item = &Expression> {
         self.when.iter().filter(move |_| ending == Ending::Succeeded).chain(&self.endings[ending as usize].when)
+    }
+
+    /// Whether the binding says what an ending gives.
+    pub fn states(&self, ending: Ending) -> bool {
+        self.endings[ending as usize].is_stated
+    }
+
+    /// The ports that [`Self::unset_outputs`] unsets, and that some ending with no answer does not write again.
+    pub(super) fn outputs_unset_on_failure(&self, interface: Interface, ports: &[PortSpec]) -> Vec<usize> {
+        let unanswered = Ending::of(interface).iter().filter(|it| matches!(it, Ending::Rejected | Ending::Error));
+        let writes = |ending: Ending, port| {
+            self.endings[ending as usize].outputs.iter().any(|output| output.port == port && output.value.is_some())
+        };
+        let outputs = self.outputs_of(0).map(|output| output.port);
+        outputs
+            .filter(|&port| ports[port].direction == Direction::Output)
+            .filter(|&port| unanswered.clone().any(|&ending| !writes(ending, port)))
+            .collect()
     }
 
     /// The status that an ending gives.

@@ -14,12 +14,12 @@ use serde_json::{Value as Json, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::Control;
-use crate::monitor::wire::{Entry, TreeStatus};
+use crate::monitor::wire::Entry;
 use crate::ros::executor::Command;
 use crate::ros::hub::LATCHED;
-use crate::ros::message::{ActionType, Message, MessageType, ServiceType};
+use crate::ros::message::{ActionType, Message, MessageType, Path, ServiceType};
 use crate::ros::rcl::{Node, Publisher, RequestId, Result};
-use crate::ros::report::publish;
+use crate::ros::report::{RunNews, publish};
 use crate::ros::spinner::{Inbox, Spinner};
 use crate::{Status, Value};
 
@@ -63,17 +63,13 @@ pub struct ExecuteServer {
     get_result: Inbox,
     feedback: Publisher,
     status: Publisher,
-    statuses: UnboundedReceiver<(TreeStatus, bool)>,
+    statuses: UnboundedReceiver<RunNews>,
     /// The newest status, which can come before its goal learns the number of its run.
-    newest: Option<(TreeStatus, bool)>,
+    newest: Option<RunNews>,
 }
 
 impl ExecuteServer {
-    pub fn new(
-        node: &Arc<Node>,
-        spinner: &mut Spinner,
-        statuses: UnboundedReceiver<(TreeStatus, bool)>,
-    ) -> Result<Self> {
+    pub fn new(node: &Arc<Node>, spinner: &mut Spinner, statuses: UnboundedReceiver<RunNews>) -> Result<Self> {
         let (action, name) =
             (ActionType::load("bt_executor/action/ExecuteTree")?, node.resolve("~/execute_tree", false)?);
         let part = |part: &str| format!("{name}/_action/{part}");
@@ -96,13 +92,14 @@ impl ExecuteServer {
     pub async fn serve(mut self, control: &Control) {
         let goals = RefCell::new(VecDeque::<Goal>::new());
         let mut starting = FuturesUnordered::new();
-        let start = async |Request { goal_id, goal }| {
+        let start = async |Request { goal_id, goal }, has_broken_text: bool, halts: u64| {
             let entries =
                 goal.blackboard.into_iter().map(|Entry { key, value }| (key, Some(Value::literal(value)))).collect();
             let is_wanted = || goals.borrow().iter().any(|goal| goal.info.goal_id == goal_id && goal.code == EXECUTING);
             let started = match goal.tree.trim() {
+                _ if has_broken_text => Err("the goal holds text that is not UTF-8; send it as UTF-8".into()),
                 "" => Err("the goal's `tree` is empty".into()),
-                tree => control.execute(tree, &goal.main_tree, entries, is_wanted).await,
+                tree => control.execute(tree, &goal.main_tree, entries, halts, is_wanted).await,
             };
             (goal_id, started)
         };
@@ -122,7 +119,9 @@ impl ExecuteServer {
                     goals.borrow_mut().iter_mut().for_each(|goal| self.follow(goal));
                 }
                 Some((id, request)) = self.send_goal.next() => {
-                    starting.extend(self.accept(id, &request, &mut goals.borrow_mut(), control).map(&start));
+                    let has_broken_text = request.has_broken_text(&Path::root(request.message_type()));
+                    let accepted = self.accept(id, &request, &mut goals.borrow_mut(), control);
+                    starting.extend(accepted.map(|request| start(request, has_broken_text, control.halts.get())));
                 }
                 Some((id, request)) = self.cancel.next() => self.cancel(id, &request, &mut goals.borrow_mut(), control),
                 Some((id, request)) = self.get_result.next() => self.give_result(id, &request, &mut goals.borrow_mut()),
@@ -174,9 +173,10 @@ impl ExecuteServer {
     }
 
     fn follow(&self, goal: &mut Goal) {
-        let (Some(run), Some((status, is_over)), None) = (goal.run, &self.newest, &goal.result) else { return };
+        let (Some(run), Some(news), None) = (goal.run, &self.newest, &goal.result) else { return };
+        let RunNews { status, is_over, cancelling_runs } = news;
         // A cancel is done only when it has reached the robot, so that the client's own guarantee holds through us.
-        let may_end = goal.code != CANCELING || status.unconfirmed_cancels.is_empty();
+        let may_end = goal.code != CANCELING || !cancelling_runs.contains(&run);
         if status.run == run {
             goal.has_been_seen = true;
             publish(&self.feedback, &json!({ "goal_id": goal.info.goal_id, "feedback": { "status": status } }));

@@ -19,14 +19,15 @@ use settings::Settings;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::{Mutex, Notify, oneshot};
 
-use super::executor::{Command, Operation, Reply, Run};
+use super::chores;
+use super::executor::{Command, HALTED_BY_OPERATOR, Operation, Reply, Run};
 use super::hub::Hub;
 use super::message::{Message, MessageType, ServiceType};
 use super::rcl::{Publisher, Result, Subscription};
+use super::report::RunNews;
 use super::spinner::{Inbox, Spinner};
 use crate::bindings::Bindings;
 use crate::check::Options;
-use crate::monitor::wire::TreeStatus;
 use crate::{Diagnostics, Program, Registry, Tree, Value};
 
 /// Root entries; `None` is unset.
@@ -50,6 +51,8 @@ pub struct Control {
     /// Held through each change, so that changes come one at a time.
     loaded: Mutex<Option<Loaded>>,
     last_run: Cell<u64>,
+    /// Counts the calls of `~/halt`. A tree that was asked for before one does not start after it.
+    halts: Cell<u64>,
     /// The first parameter event has gone out, which lists every parameter as new.
     has_announced: Cell<bool>,
 }
@@ -69,6 +72,7 @@ impl Control {
             settings: Settings::default().into(),
             loaded: Mutex::default(),
             last_run,
+            halts: 0.into(),
             has_announced: false.into(),
         })
     }
@@ -136,20 +140,27 @@ impl Control {
         .await
     }
 
-    async fn swap(&self, run: Option<Box<Run>>, unpause: bool) -> Result<()> {
-        if let Some(run) = &run {
-            tracing::info!("starting {}", run.label);
+    /// `halts` is the count of halts when the run was asked for.
+    async fn swap(&self, mut run: Option<Box<Run>>, unpause: bool, halts: u64) -> Result<()> {
+        match &mut run {
+            Some(run) if halts != self.halts.get() => {
+                tracing::info!("{} was halted while it loaded", run.label);
+                run.halt(HALTED_BY_OPERATOR);
+            }
+            Some(run) => tracing::info!("starting {}", run.label),
+            None => {}
         }
         self.ask(Command::Swap { run, unpause }).await.map(drop)
     }
 
     /// Sets parameters, all or none. All that can fail is done before anything changes.
     async fn set(&self, changes: &[(String, ParameterValue)]) -> Result<()> {
+        let halts = self.halts.get();
         let mut current = self.loaded.lock().await;
         let old = self.settings.borrow().clone();
         let new = old.with(changes)?;
         let mut next = None;
-        if changes.iter().any(|(name, _)| matches!(&**name, "tree" | "bindings" | "main_tree")) {
+        if changes.iter().any(|(name, _)| settings::reloads(name)) {
             next = Some(match new.text("tree") {
                 "" => self.check_bindings(&new).await.map(|()| (None, None))?,
                 tree => {
@@ -170,8 +181,8 @@ impl Control {
         }
         let entries = new.entries_changed_by(changes);
         if let Some((run, loaded)) = next {
-            self.swap(run, false).await?;
-            self.hub.discard(std::mem::replace(&mut *current, loaded));
+            self.swap(run, false, halts).await?;
+            chores::discard(std::mem::replace(&mut *current, loaded));
         } else if !entries.is_empty() {
             self.ask(Command::Set(entries)).await?;
         }
@@ -186,6 +197,7 @@ impl Control {
         tree: &str,
         main_tree: &str,
         entries: Entries,
+        halts: u64,
         is_wanted: impl Fn() -> bool,
     ) -> Result<u64> {
         let mut current = self.loaded.lock().await;
@@ -193,22 +205,27 @@ impl Control {
         let loaded = self.load(tree, main_tree, entries, &settings).await?;
         let run = self.build(&loaded, &settings, true).await?;
         if !is_wanted() {
-            self.hub.discard(run);
+            chores::discard(run);
             return Err("the goal was cancelled before its tree started".into());
         }
+        if halts != self.halts.get() {
+            chores::discard(run);
+            return Err("halted by ~/halt before its tree started".into());
+        }
         let id = run.id;
-        self.swap(Some(run), false).await?;
-        self.hub.discard(current.replace(loaded));
+        self.swap(Some(run), false, halts).await?;
+        chores::discard(current.replace(loaded));
         Ok(id)
     }
 
     async fn restart(&self) -> Result<&'static str> {
+        let halts = self.halts.get();
         let current = self.loaded.lock().await;
         let settings = self.settings.borrow().clone();
         let run = self
             .build(current.as_ref().ok_or("no tree is loaded; set the parameter `tree`")?, &settings, false)
             .await?;
-        self.swap(Some(run), true).await.map(|()| "restarted")
+        self.swap(Some(run), true, halts).await.map(|()| "restarted")
     }
 }
 
@@ -222,7 +239,7 @@ pub struct Services {
 }
 
 impl Services {
-    pub fn new(hub: &Hub, spinner: &mut Spinner, statuses: UnboundedReceiver<(TreeStatus, bool)>) -> Result<Self> {
+    pub fn new(hub: &Hub, spinner: &mut Spinner, statuses: UnboundedReceiver<RunNews>) -> Result<Self> {
         let trigger = ServiceType::load("std_srvs/srv/Trigger")?;
         let operations = [
             ("~/pause", Some(Operation::Pause)),
@@ -244,11 +261,17 @@ impl Services {
 
     /// Applies the parameters that the node was started with, then serves until the statuses or the requests end.
     pub async fn serve(self, control: &Control) -> Result<()> {
-        control.start().await?;
+        let triggers =
+            self.triggers.into_iter().map(|(inbox, operation)| trigger(control, inbox, operation).boxed_local());
+        let mut triggers = select_all(triggers);
+        // An operator can halt or pause the first tree too while it loads.
+        tokio::select! {
+            biased;
+            started = control.start() => started?,
+            _ = &mut triggers => return Ok(()),
+        }
         let mut tasks = self.parameters.tasks(control);
-        tasks.extend(
-            self.triggers.into_iter().map(|(inbox, operation)| trigger(control, inbox, operation).boxed_local()),
-        );
+        tasks.extend(triggers.into_inner());
         tasks.push(self.execute.serve(control).boxed_local());
         tasks.push(graph::follow(&control.hub, self.graph).boxed_local());
         select_all(tasks).await;
@@ -259,7 +282,10 @@ impl Services {
 async fn trigger(control: &Control, mut inbox: Inbox, operation: Option<Operation>) {
     while let Some((id, _)) = inbox.next().await {
         let outcome = match operation {
-            Some(operation) => control.ask(Command::Operate(operation)).await,
+            Some(operation) => {
+                control.halts.set(control.halts.get() + u64::from(matches!(operation, Operation::Halt)));
+                control.ask(Command::Operate(operation)).await
+            }
             None => control.restart().await,
         };
         let reply = json!({ "success": outcome.is_ok(), "message": outcome.as_deref().unwrap_or_else(|why| why) });

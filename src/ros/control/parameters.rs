@@ -9,9 +9,9 @@ use r2r::rcl_interfaces::srv::{
 use r2r::{ParameterValue, WrappedTypesupport};
 
 use super::Control;
-use super::settings::{DECLARED, Settings, is_entry};
+use super::settings::{DECLARED, Settings, is_entry, reloads};
 use crate::input::{did_you_mean, quoted};
-use crate::ros::message::{Message, ServiceType};
+use crate::ros::message::{Message, Path, ServiceType};
 use crate::ros::rcl::Result;
 use crate::ros::spinner::{Inbox, Spinner};
 
@@ -35,27 +35,28 @@ impl ParameterServices {
     pub fn tasks(self, control: &Control) -> Vec<LocalBoxFuture<'_, ()>> {
         let Self([get, types, describe, list, set, set_atomically]) = self;
         vec![
-            answer(get, async |request: GetParameters::Request| GetParameters::Response {
+            answer(get, async |request: GetParameters::Request, _: &Message| GetParameters::Response {
                 values: request.names.iter().map(|name| control.value(name)).collect(),
             }),
-            answer(types, async |request: GetParameterTypes::Request| GetParameterTypes::Response {
+            answer(types, async |request: GetParameterTypes::Request, _: &Message| GetParameterTypes::Response {
                 types: request.names.iter().map(|name| control.value(name).type_).collect(),
             }),
-            answer(describe, async |request: DescribeParameters::Request| DescribeParameters::Response {
+            answer(describe, async |request: DescribeParameters::Request, _: &Message| DescribeParameters::Response {
                 descriptors: request.names.into_iter().map(|name| control.describe(name)).collect(),
             }),
-            answer(list, async |request: ListParameters::Request| ListParameters::Response {
+            answer(list, async |request: ListParameters::Request, _: &Message| ListParameters::Response {
                 result: control.list(&request),
             }),
-            answer(set, async |request: SetParameters::Request| {
-                let mut results = Vec::new();
-                for parameter in request.parameters {
-                    results.push(control.set_parameters(vec![parameter]).await);
-                }
-                SetParameters::Response { results }
+            answer(set, async |request: SetParameters::Request, raw: &Message| {
+                let outcomes = control.set_each(changes(request.parameters, raw)).await;
+                SetParameters::Response { results: outcomes.into_iter().map(to_result).collect() }
             }),
-            answer(set_atomically, async |request: SetParametersAtomically::Request| {
-                SetParametersAtomically::Response { result: control.set_parameters(request.parameters).await }
+            answer(set_atomically, async |request: SetParametersAtomically::Request, raw: &Message| {
+                let outcome = match changes(request.parameters, raw).into_iter().collect::<Result<Vec<_>>>() {
+                    Ok(changes) => control.set(&changes).await,
+                    Err(why) => Err(why),
+                };
+                SetParametersAtomically::Response { result: to_result(outcome) }
             }),
         ]
     }
@@ -63,11 +64,11 @@ impl ParameterServices {
 
 fn answer<'a, Q: WrappedTypesupport + 'a, A: WrappedTypesupport + 'a>(
     mut inbox: Inbox,
-    handle: impl AsyncFn(Q) -> A + 'a,
+    handle: impl AsyncFn(Q, &Message) -> A + 'a,
 ) -> LocalBoxFuture<'a, ()> {
     async move {
         while let Some((id, request)) = inbox.next().await {
-            let reply = handle(request.to_typed()).await;
+            let reply = handle(request.to_typed(), &request).await;
             inbox.reply(id, Ok(Message::from_typed(inbox.service.service_type.response, &reply)));
         }
     }
@@ -89,20 +90,20 @@ impl Control {
         self.set(&given.into_iter().collect::<Vec<_>>()).await
     }
 
-    async fn set_parameters(&self, parameters: Vec<Parameter>) -> SetParametersResult {
-        let changes: Vec<_> =
-            parameters.into_iter().map(|parameter| (parameter.name, from_message(parameter.value))).collect();
-        let outcome = self.set(&changes).await;
-        outcome
-            .as_ref()
-            .err()
-            .into_iter()
-            .flat_map(|why| why.lines())
-            .for_each(|line| tracing::warn!("refused: {line}"));
-        SetParametersResult {
-            successful: outcome.is_ok(),
-            reason: outcome.err().unwrap_or_default().replace('\0', "\\0"),
-        }
+    /// Sets each parameter that can be set, and gives each one's outcome.
+    ///
+    /// They are applied together, as `ros2 param load` needs: one by one, the robot would start on each mixture of the
+    /// old and the new `tree`, `bindings` and `main_tree`. If the tree does not load, those three are all refused.
+    async fn set_each(&self, changes: Vec<Result<Change>>) -> Vec<Result<()>> {
+        let settings = self.settings.borrow().clone();
+        let check = |change: Result<Change>| change.and_then(|it| settings.check(&it).map(|()| it));
+        let changes: Vec<_> = changes.into_iter().map(check).collect();
+        let mut sound: Vec<_> = changes.iter().flatten().cloned().collect();
+        let together = if sound.is_empty() { Ok(()) } else { self.set(&sound).await };
+        sound.retain(|(name, _)| !reloads(name));
+        let others = if together.is_ok() || sound.is_empty() { Ok(()) } else { self.set(&sound).await };
+        let outcome = |(name, _): Change| if reloads(&name) { together.clone() } else { others.clone() };
+        changes.into_iter().map(|change| change.and_then(outcome)).collect()
     }
 
     fn value(&self, name: &str) -> msg::ParameterValue {
@@ -160,6 +161,26 @@ impl Control {
             tracing::warn!("cannot publish a parameter event: {why}");
         }
     }
+}
+
+/// A parameter's name and its new value.
+type Change = (String, ParameterValue);
+
+/// r2r reads text that is not UTF-8 as empty, which would unload the tree, so the request's own bytes are looked at.
+fn changes(parameters: Vec<Parameter>, request: &Message) -> Vec<Result<Change>> {
+    let change = |(index, Parameter { name, value })| {
+        if request.has_broken_text(&Path::root(request.message_type()).field("parameters")?.item(Some(index))?) {
+            return Err(format!("the parameter {} holds text that is not UTF-8; send it as UTF-8", quoted(&name)));
+        }
+        Ok((name, from_message(value)))
+    };
+    parameters.into_iter().enumerate().map(change).collect()
+}
+
+fn to_result(outcome: Result<()>) -> SetParametersResult {
+    let Err(why) = outcome else { return SetParametersResult { successful: true, reason: String::new() } };
+    why.lines().for_each(|line| tracing::warn!("refused: {line}"));
+    SetParametersResult { successful: false, reason: why.replace('\0', "\\0") }
 }
 
 /// The numbers are those of `rcl_interfaces/msg/ParameterType`.

@@ -26,6 +26,11 @@ pub const DECLARED: [(&str, &str); 7] = [
     ("use_sim_time", "Follow /clock instead of the steady clock."),
 ];
 
+/// Whether setting a parameter loads the tree again.
+pub fn reloads(name: &str) -> bool {
+    matches!(name, "tree" | "bindings" | "main_tree")
+}
+
 pub fn is_entry(name: &str) -> bool {
     name.strip_prefix(ENTRY_PREFIX).is_some_and(|key| !key.is_empty())
 }
@@ -57,18 +62,23 @@ impl Settings {
         for (name, value) in changes {
             match value {
                 ParameterValue::NotSet if is_entry(name) => new.0.remove(name),
-                _ if is_entry(name) && name.split('.').count() > crate::limits::YAML_DEPTH => {
-                    return Err("the name has too many parts".into());
-                }
-                _ if is_entry(name) => new.0.insert(name.clone(), value.clone()),
                 _ => new.0.insert(name.clone(), self.checked(name, value)?),
             };
         }
         Ok(new)
     }
 
+    /// Why one change cannot be made, if it cannot.
+    pub fn check(&self, (name, value): &(String, ParameterValue)) -> Result<(), String> {
+        self.checked(name, value).map(drop)
+    }
+
     fn checked(&self, name: &str, value: &ParameterValue) -> Result<ParameterValue, String> {
         use ParameterValue::{Double, Integer, String};
+        if is_entry(name) {
+            let is_too_deep = name.split('.').count() > crate::limits::YAML_DEPTH;
+            return if is_too_deep { Err("the name has too many parts".into()) } else { Ok(value.clone()) };
+        }
         let Some(old) = self.0.get(name) else {
             let help =
                 one_of(name, DECLARED.iter().map(|(name, _)| *name).chain(["blackboard.KEY"])).unwrap_or_default();

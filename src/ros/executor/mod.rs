@@ -14,12 +14,12 @@ use std::time::Duration;
 use clock::{Clock, Grid, Haste};
 pub use driver::Driver;
 use observer::{Observer, Situation};
-pub use operate::{Command, OnFinish, Operation, Pace, Reply};
+pub use operate::{Command, HALTED_BY_OPERATOR, OnFinish, Operation, Pace, Reply};
 use run::Phase;
 pub use run::Run;
 
 use super::hub::Hub;
-use super::rcl::WaitList;
+use super::rcl::{Result, WaitList};
 use super::report::Reporter;
 use super::requests::Requests;
 use super::topic::Intake;
@@ -29,6 +29,9 @@ use crate::Status;
 const TEND_PERIOD: Duration = Duration::from_millis(100);
 /// `ros2 launch` follows SIGINT with SIGTERM after 5 s, and the rest of the shutdown must fit in too.
 const CANCEL_PATIENCE: Duration = Duration::from_millis(3500);
+
+/// How often to look at what no message announces: the end of a latched history, and an acknowledgement.
+const POLL: Duration = Duration::from_millis(10);
 
 /// The exit statuses.
 pub const FAILED: u8 = 1;
@@ -75,16 +78,17 @@ pub struct Executor {
 }
 
 impl Executor {
-    pub fn new(hub: Arc<Hub>, commands: mpsc::Receiver<(Command, Reply)>, reporter: Reporter) -> Self {
+    pub fn new(hub: Arc<Hub>, commands: mpsc::Receiver<(Command, Reply)>, reporter: Reporter) -> Result<Self> {
         let pace = Pace::default();
-        Self {
+        hub.set_tick_period(pace.period());
+        Ok(Self {
             commands,
             clock: Clock::new(),
             grid: Grid { period: pace.period(), next: Duration::ZERO },
             haste: Haste::default(),
             pace,
             intake: Intake::default(),
-            requests: Requests::new(&hub),
+            requests: Requests::new(&hub)?,
             observer: Observer::new(reporter),
             run: None,
             mode: Mode::Normal,
@@ -94,7 +98,7 @@ impl Executor {
             give_up_at: None,
             has_stopped: false,
             hub,
-        }
+        })
     }
 
     fn now(&self) -> Duration {
@@ -133,13 +137,15 @@ impl Executor {
             self.halt_tree("the executor has shut down");
             self.send_and_report();
         }
-        if self.observer.unconfirmed.is_empty() || self.give_up_at.is_some_and(|time| time <= now) {
+        let is_done = self.observer.unconfirmed.is_empty() && self.requests.outbox.is_delivered(now);
+        if is_done || self.give_up_at.is_some_and(|time| time <= now) {
             self.has_stopped = true;
             self.observer.send_batch();
             if let Some(run) = &self.run {
                 self.observer.report_state(run, &self.hub, now, true);
             }
             self.observer.unconfirmed.iter().for_each(|goal| tracing::error!("this may still be running: {goal}"));
+            self.requests.outbox.undelivered().for_each(|word| tracing::warn!("this may not have arrived: {word}"));
         }
     }
 
@@ -153,13 +159,14 @@ impl Executor {
         let (mut has_data, mut replies) = (false, Vec::new());
         // A guard's trigger can be lost, so the commands are looked at when tending too.
         if cause == Cause::Arrival || is_tending {
-            has_data = self.intake.take(times.clock);
+            has_data = self.intake.take(&self.hub, times.clock);
             self.requests.receive(times);
             self.observer.count_listeners();
             while let Ok((command, reply)) = self.commands.try_recv() {
                 replies.push((self.obey(command), reply));
             }
         }
+        has_data |= self.intake.release_histories(times.clock);
         self.requests.expire(times);
         if matches!(self.mode, Mode::Stepping(Some(ended)) if ended != self.requests.ended) {
             self.pause();
@@ -168,7 +175,8 @@ impl Executor {
         if is_tending {
             self.requests.tend(&self.hub, times.steady);
         }
-        self.requests.flush(&self.hub, times);
+        self.send();
+        self.intake.end_turn();
         if ticked {
             self.after_tick();
         }
@@ -193,6 +201,7 @@ impl Executor {
         let mut wake = self.observer.deadline().min(self.tend_at);
         let mut wake_by = |time: Option<Duration>| wake = time.map_or(wake, |time| time.min(wake));
         wake_by(self.requests.deadline(times.steady));
+        wake_by((self.intake.awaits_history() || self.exit.is_some()).then_some(times.steady + POLL));
         if let Some(run) = self.run.as_ref().filter(|_| self.is_ticking()) {
             let on_event = self.pace.tick_on_event;
             wake_by(self.clock.steady_time_in(self.grid.next.saturating_sub(times.clock)));
@@ -220,9 +229,10 @@ impl Executor {
         let is_woken = self.hub.signal.wants_tick.swap(false, Acquire);
         // After a time without ticks, those that were not due are no overruns.
         let is_starting = std::mem::take(&mut self.tick_now);
-        let mut has_event =
-            || is_woken || run.deadline.is_some_and(|it| it <= run.time) || (has_data && run.tree.has_news());
-        if !(is_starting || scheduled.is_some() || (self.pace.tick_on_event && has_event())) {
+        // The conditions see every message, whether or not that brings a tick.
+        let has_news = has_data && run.tree.has_news();
+        let has_event = has_news || is_woken || run.deadline.is_some_and(|it| it <= run.time);
+        if !(is_starting || scheduled.is_some() || (self.pace.tick_on_event && has_event)) {
             return false;
         }
         // Simulated time comes in steps, which can be longer than a period through no fault of ours.
@@ -255,6 +265,7 @@ impl Executor {
     fn after_tick(&mut self) {
         let Some(run) = &mut self.run else { return };
         run.log_tick(self.clock.times.steady);
+        self.observer.last_error = run.error().map(String::from).or(self.observer.last_error.take());
         self.observer.after_changes(run, self.clock.times.steady);
         match self.mode {
             Mode::Stepping(_) if !self.requests.is_busy() => self.pause(),
@@ -263,15 +274,22 @@ impl Executor {
         }
     }
 
+    fn send(&mut self) {
+        let is_provisional = self.run.as_ref().is_some_and(|run| run.tree.is_provisional());
+        self.requests.flush(&self.hub, is_provisional, self.clock.times);
+    }
+
     fn send_and_report(&mut self) {
-        self.requests.flush(&self.hub, self.clock.times);
+        self.send();
         self.report(false);
     }
 
     fn report(&mut self, is_tending: bool) {
         let now = self.clock.times.steady;
         if std::mem::take(&mut self.requests.goals.changed) {
-            (self.observer.unconfirmed, self.observer.is_outdated) = (self.requests.goals.unconfirmed(), true);
+            self.observer.unconfirmed = self.requests.goals.unconfirmed();
+            self.observer.cancelling_runs = self.requests.goals.cancelling_runs();
+            self.observer.is_outdated = true;
         }
         let situation = Situation {
             paused: self.mode == Mode::Paused,

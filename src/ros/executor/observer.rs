@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::run::{Phase, Run};
 use crate::monitor::wire::{Stamp, TreeStatus};
 use crate::ros::hub::Hub;
-use crate::ros::report::{Batch, Report, Reporter, Snapshot, Summary};
+use crate::ros::report::{Batch, Heartbeat, Report, Reporter, Snapshot, Summary};
 use crate::{Status, Tree};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -37,6 +37,10 @@ pub struct Observer {
     pub is_outdated: bool,
     pub overruns: u64,
     pub unconfirmed: Vec<String>,
+    /// The runs that sent those goals.
+    pub cancelling_runs: Vec<u64>,
+    /// The newest run-time error since the last heartbeat, which a restart of the tree would otherwise hide.
+    pub last_error: Option<String>,
     last: Option<Summary>,
     heartbeat_at: Duration,
     /// The second before this one, and this one.
@@ -61,6 +65,8 @@ impl Observer {
             is_outdated: true,
             overruns: 0,
             unconfirmed: Vec::new(),
+            cancelling_runs: Vec::new(),
+            last_error: None,
             last: None,
             heartbeat_at: Duration::ZERO,
             windows: Default::default(),
@@ -77,6 +83,7 @@ impl Observer {
 
     pub fn begin_run(&mut self, run: Option<&Run>) {
         self.send_batch();
+        self.last_error = None;
         (self.events_taken, self.events_sent, self.state_sent, self.is_outdated) = (0, 0, None, true);
         self.reporter.send(Report::Structure(run.map(|run| (run.id, run.label.clone(), run.tree.program().clone()))));
     }
@@ -141,6 +148,7 @@ impl Observer {
         if is_heartbeat || (self.is_outdated && !self.reporter.is_swamped()) {
             self.is_outdated = false;
             let summary = summarise(run, situation, &self.unconfirmed);
+            let summary = Summary { cancelling_runs: self.cancelling_runs.clone(), ..summary };
             if is_heartbeat || self.last.as_ref() != Some(&summary) {
                 self.send_status(summary, run, situation, hub, is_heartbeat);
             }
@@ -172,11 +180,13 @@ impl Observer {
             ..TreeStatus::default()
         };
         self.last = Some(summary.clone());
+        let heartbeat = is_heartbeat
+            .then(|| Heartbeat { error: self.last_error.take().or_else(|| run?.error().map(String::from)) });
         self.reporter.send(Report::Status {
             summary,
             figures,
             program: run.map(|run| run.tree.program().clone()),
-            is_heartbeat,
+            heartbeat,
         });
     }
 

@@ -8,7 +8,10 @@ use tokio::sync::oneshot;
 use super::run::{Phase, Run};
 use super::{Executor, Mode};
 use crate::Value;
+use crate::ros::chores;
 use crate::ros::rcl::Subscription;
+
+pub const HALTED_BY_OPERATOR: &str = "halted by ~/halt; call ~/restart to start again";
 
 /// What to do when the tree ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,6 +85,7 @@ impl Executor {
             Command::Pace(pace) => {
                 if pace.tick_rate != self.pace.tick_rate {
                     self.grid.period = pace.period();
+                    self.hub.set_tick_period(pace.period());
                     self.grid.next = self.clock.times.clock + self.grid.period;
                 }
                 self.pace = pace;
@@ -114,7 +118,8 @@ impl Executor {
             run.tree.set_waker(self.hub.signal.clone().into());
         }
         self.observer.begin_run(run.as_ref());
-        self.hub.discard(std::mem::replace(&mut self.run, run));
+        self.requests.begin_run(&self.hub, run.as_ref().map_or(0, |run| run.id));
+        chores::discard(std::mem::replace(&mut self.run, run));
         self.mode = if unpause || self.mode == Mode::Normal { Mode::Normal } else { Mode::Paused };
         self.start_ticking();
     }
@@ -128,6 +133,8 @@ impl Executor {
         let Some(run) = &mut self.run else { return };
         self.observer.before_changes(&mut run.tree, &self.hub);
         run.halt(reason);
+        run.log_failures(self.clock.times.steady);
+        self.requests.goals.halt_cause = Some(reason);
         self.observer.after_changes(run, self.clock.times.steady);
         self.observer.is_outdated = true;
     }
@@ -137,18 +144,23 @@ impl Executor {
             run.tree.suspend();
         }
         (self.mode, self.observer.is_outdated) = (Mode::Paused, true);
-        self.requests.flush(&self.hub, self.clock.times);
+        self.requests.goals.halt_cause = Some("the tree is paused");
+        self.send();
     }
 
     fn operate(&mut self, operation: Operation) -> Result<&'static str, &'static str> {
         let is_live = self.run.as_ref().is_some_and(|run| run.phase == Phase::Ticking);
         let done = match (operation, self.mode) {
             (Operation::Halt, _) if is_live => {
-                self.halt_tree("halted by ~/halt; call ~/restart to start again");
+                self.halt_tree(HALTED_BY_OPERATOR);
                 self.mode = Mode::Normal;
                 "halted"
             }
-            (Operation::Halt, _) => return Ok("no tree is running"),
+            (Operation::Halt, _) => {
+                // Nothing should run in a tree that has ended, and an operator's halt does not rely on that.
+                self.halt_tree(HALTED_BY_OPERATOR);
+                return Ok("no tree is running");
+            }
             (Operation::Pause, _) => {
                 self.pause();
                 "paused"

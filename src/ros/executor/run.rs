@@ -27,6 +27,7 @@ pub struct Run {
     /// The root's last answer.
     pub status: Status,
     pub failure: String,
+    ended_in_error: bool,
     /// The tree's own clock, which stands still in a pause.
     pub time: Duration,
     /// When, on that clock, the tree wants a tick.
@@ -47,6 +48,7 @@ impl Run {
             phase: Phase::Ticking,
             status: Status::Idle,
             failure: String::new(),
+            ended_in_error: false,
             time: Duration::ZERO,
             deadline: None,
             hidden_failures: HashMap::default(),
@@ -58,14 +60,24 @@ impl Run {
         let ticked = self.tree.tick(self.time);
         let failure = if ticked.status == Status::Failure { self.tree.why_failed() } else { String::new() };
         self.tree.history().summary_changed |= ticked.status != self.status || failure != self.failure;
+        self.ended_in_error = ticked.status == Status::Failure && self.tree.fault().is_some();
         (self.status, self.deadline, self.failure) = (ticked.status, ticked.deadline, failure);
     }
 
     pub fn halt(&mut self, reason: &'static str) {
+        let earlier_error = self.tree.fault();
         self.tree.halt();
+        if let Some(error) = self.tree.fault().filter(|error| Some(error) != earlier_error.as_ref()) {
+            tracing::error!("while the tree was halted: {error}");
+        }
         if self.phase == Phase::Ticking {
             (self.phase, self.status, self.deadline) = (Phase::Halted(reason), Status::Idle, None);
         }
+    }
+
+    /// The run-time error that ended the last tick.
+    pub fn error(&self) -> Option<&str> {
+        self.ended_in_error.then_some(&self.failure)
     }
 
     /// A tree can fail a hundred times a second, so each kind of line comes at most once a second.
@@ -77,28 +89,30 @@ impl Run {
         is_due
     }
 
-    /// Logs and counts the failures of the last tick, and its result if that is an end.
-    pub fn log_tick(&mut self, now: Duration) {
-        for position in 0..self.tree.history().notices.len() {
-            let notices = &self.tree.history().notices;
-            let Notice { node, hidden_by } = notices[position];
+    /// Logs and counts the failures since this was last called.
+    pub fn log_failures(&mut self, now: Duration) {
+        let mut notices = std::mem::take(&mut self.tree.history().notices);
+        for Notice { node, hidden_by, reason, is_expected } in notices.drain(..) {
             if hidden_by.is_some() {
                 *self.hidden_failures.entry(node).or_default() += 1;
-            } else if notices.get(position + 1).is_some_and(|next| next.node == node && next.hidden_by.is_some()) {
+            }
+            if !self.may_log((Some(node), hidden_by.is_some()), now) {
                 continue;
             }
-            if self.may_log((Some(node), hidden_by.is_some()), now) {
-                let (program, reason) = (self.tree.program(), self.tree.reason(node));
-                let hidden =
-                    hidden_by.map(|by| format!(" (hidden by {})", program.node(by).label())).unwrap_or_default();
-                tracing::warn!(
-                    "{} failed{hidden}{}{reason}",
-                    program.node(node).path(),
-                    if reason.is_empty() { "" } else { ": " }
-                );
-            }
+            let program = self.tree.program();
+            let reason = if reason.is_empty() { self.tree.reason(node) } else { &reason };
+            let hidden = hidden_by.map(|by| format!(" (hidden by {})", program.node(by).label())).unwrap_or_default();
+            let colon = if reason.is_empty() { "" } else { ": " };
+            let line = format!("{} failed{hidden}{colon}{reason}", program.node(node).path());
+            if is_expected { tracing::info!("{line}") } else { tracing::warn!("{line}") }
         }
-        self.tree.history().notices.clear();
+        // The list's capacity is what bounds it.
+        self.tree.history().notices = notices;
+    }
+
+    /// Logs the failures of the last tick, and its result if that is an end.
+    pub fn log_tick(&mut self, now: Duration) {
+        self.log_failures(now);
         if self.status != Status::Running && self.may_log((None, self.status == Status::Failure), now) {
             match self.status {
                 Status::Failure => tracing::error!("the tree ended in FAILURE: {}", self.failure),

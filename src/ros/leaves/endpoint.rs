@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::task::{self, Poll};
 
 use futures::FutureExt;
-use tokio::task::JoinHandle;
+use futures::future::BoxFuture;
+use tokio::sync::oneshot;
 
 use crate::bindings::{Logic, Scope};
 use crate::input::quoted;
+use crate::ros::chores;
 use crate::ros::hub::Hub;
 use crate::{Context, Fault};
 
@@ -26,9 +28,11 @@ pub(super) fn name(logic: &Logic, scope: Scope) -> Result<String, String> {
 
 type Open<T> = dyn Fn(&Hub, &str) -> Result<T, String> + Send + Sync;
 
+pub(super) type Opening<T> = BoxFuture<'static, Result<T, String>>;
+
 enum State<T> {
     Closed,
-    Opening(JoinHandle<Result<T, String>>),
+    Opening(Opening<T>),
     Open(T),
 }
 
@@ -40,7 +44,7 @@ pub(super) struct Endpoint<T> {
     state: State<T>,
 }
 
-impl<T: Send + 'static> Endpoint<T> {
+impl<T: Clone + Send + 'static> Endpoint<T> {
     pub fn new(
         hub: Arc<Hub>,
         fixed_name: Option<&str>,
@@ -59,24 +63,43 @@ impl<T: Send + 'static> Endpoint<T> {
         if let State::Open(open) = &self.state { Some(open) } else { None }
     }
 
+    fn begin_opening(&self, name: String) -> Opening<T> {
+        let (hub, open, (done, opened)) = (self.hub.clone(), self.open.clone(), oneshot::channel());
+        chores::run(move || drop(done.send(open(&hub, &name))));
+        opened.map(|opened| opened.unwrap_or_else(|_| Err("opening it has panicked".into()))).boxed()
+    }
+
     /// The endpoint that the ports name now, or `None` while another thread opens it.
     pub fn get(&mut self, logic: &Logic, context: &mut Context) -> Result<Option<&T>, Fault> {
-        let Some(current) = &mut self.changing_name else { return Ok(self.current()) };
+        if self.is_fixed() {
+            return Ok(self.current());
+        }
         let wanted = name(logic, logic.scope(context))?;
-        if wanted != *current || matches!(self.state, State::Closed) {
-            current.clone_from(&wanted);
-            let (hub, open) = (self.hub.clone(), self.open.clone());
-            let opening = State::Opening(self.hub.runtime.spawn_blocking(move || open(&hub, &wanted)));
-            self.hub.discard(std::mem::replace(&mut self.state, opening));
+        loop {
+            // A leaf opens one name at a time, so that a name which changes at every tick cannot pile up work.
+            if let State::Opening(opening) = &mut self.state {
+                let Poll::Ready(opened) = opening.poll_unpin(&mut task::Context::from_waker(context.waker())) else {
+                    context.explain_text(&format!("opening {wanted}"));
+                    return Ok(None);
+                };
+                self.state = State::Closed;
+                self.state = State::Open(opened?);
+            }
+            if self.current().is_some() && self.changing_name.as_ref() == Some(&wanted) {
+                return Ok(self.current());
+            }
+            chores::discard(std::mem::replace(&mut self.state, State::Closed));
+            self.state = State::Opening(self.begin_opening(wanted.clone()));
+            self.changing_name = Some(wanted.clone());
         }
-        if let State::Opening(task) = &mut self.state {
-            let Poll::Ready(opened) = task.poll_unpin(&mut task::Context::from_waker(context.waker())) else {
-                context.explain_text(&format!("opening {current}"));
-                return Ok(None);
-            };
-            self.state = State::Closed;
-            self.state = State::Open(opened.map_err(|error| error.to_string())??);
-        }
-        Ok(self.current())
+    }
+
+    /// The endpoint that the ports name now, for a leaf that will have no later tick in which to get it.
+    pub fn eventually(&self, logic: &Logic, context: &Context) -> Result<Opening<T>, Fault> {
+        let wanted = if self.is_fixed() { None } else { Some(name(logic, logic.scope(context))?) };
+        Ok(match self.current() {
+            Some(open) if self.changing_name == wanted => std::future::ready(Ok(open.clone())).boxed(),
+            _ => self.begin_opening(wanted.unwrap_or_default()),
+        })
     }
 }

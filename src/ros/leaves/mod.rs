@@ -1,8 +1,10 @@
 //! Bindings as node types: their fields checked against the real message types, and their leaves connected.
 
+mod call;
 mod endpoint;
 mod fields;
 mod filling;
+mod goal;
 mod publish;
 mod request;
 mod subscribe;
@@ -12,11 +14,12 @@ use std::sync::Arc;
 use endpoint::Endpoint;
 use fields::Fields;
 use filling::Filling;
+use request::Requester;
 
 use super::hub::Hub;
 use super::message::{ActionType, MessageType, Path, ServiceType};
 use super::requests::Server;
-use crate::bindings::{Backend, Binding, Interface, Logic, Scope};
+use crate::bindings::{Backend, Binding, Interface, Logic, MaxAge, Scope};
 use crate::input::{Diagnostics, package_prefix};
 use crate::registry::{Maker, Site, SiteError};
 use crate::{Behavior, NodeType};
@@ -100,17 +103,17 @@ fn node_type(
         })
         .ok()?;
 
-    let mut declared = binding.declaration();
+    let mut ports = binding.ports.clone();
     let automatic = outgoing.as_ref().filter(|_| binding.fields_are_ports());
-    automatic.inspect(|message| filling::add_ports(message, &mut declared.ports));
+    automatic.inspect(|message| filling::add_ports(message, &mut ports));
     let mut fields = Fields::new(outgoing.clone(), incoming);
-    let mut logic = Logic::compile(binding, &declared.ports, &mut fields, diagnostics);
+    let mut logic = Logic::compile(binding, &ports, &mut fields, diagnostics);
     // A response or a result that says `success: false` is a failure, unless the binding says otherwise.
     let is_request = matches!(binding.interface, Interface::Action | Interface::Service);
     if is_request && fields.root(0).field("success").is_ok_and(|it| it.shape().is_bool()) {
         logic.default_when(binding, &format!("{}.success", binding.interface.roots()[0]), &mut fields);
     }
-    let filling = Filling::compile(binding, &declared.ports, outgoing, logic.fill.take(), diagnostics);
+    let filling = Filling::compile(binding, &ports, outgoing, logic.fill.take(), diagnostics);
     if logic.name.expressions().next().is_none()
         && let (Some(yaml), Err(why)) =
             (binding.yaml.get(binding.interface.key()), endpoint::name(&logic, Scope::empty()))
@@ -118,6 +121,7 @@ fn node_type(
     {
         diagnostics.push(yaml.error("bad-value", why));
     }
+    let declared = binding.declaration(ports, &logic);
     let (id, safety_critical) = (binding.id.as_str().into(), binding.safety_critical);
     let bound = Arc::new(Bound { id, ros_type, logic, fields, filling, safety_critical });
     Some(declared.prepared(move |site| prepare(hub.clone(), bound.clone(), site)))
@@ -132,7 +136,7 @@ fn prepare(hub: Option<Arc<Hub>>, bound: Arc<Bound>, site: &Site) -> Result<Make
     if let (Some(Err(why)), Some(expression)) = (&name, bound.logic.name.expressions().next()) {
         errors.push(error(expression.ports.first().copied(), why.clone()));
     }
-    let max_age = subscribe::max_age_at_load(&bound.logic, scope);
+    let max_age = bound.logic.max_age(scope).unwrap_or(MaxAge::DEFAULT);
     if !errors.is_empty() {
         return Err(errors);
     }
@@ -143,11 +147,11 @@ fn prepare(hub: Option<Arc<Hub>>, bound: Arc<Bound>, site: &Site) -> Result<Make
         Ok::<Box<dyn Behavior>, _>(match bound.ros_type {
             Type::Action(it) => {
                 let server = Endpoint::new(hub, name, move |hub, name| hub.action(name, it).map(Server::Action))?;
-                Box::new(request::Request::new(bound, server))
+                Box::new(goal::Goal::new(Requester::new(bound, server)))
             }
             Type::Service(it) => {
                 let server = Endpoint::new(hub, name, move |hub, name| hub.caller(name, it).map(Server::Service))?;
-                Box::new(request::Request::new(bound, server))
+                Box::new(call::Call::new(Requester::new(bound, server)))
             }
             Type::Topic(it) => {
                 let need = subscribe::need(&bound.logic, max_age);

@@ -52,6 +52,10 @@ impl Message {
         }
     }
 
+    pub fn message_type(&self) -> &'static MessageType {
+        self.message_type
+    }
+
     /// The struct, for rcl to read. Panics unless it has the type that is expected.
     pub(super) fn raw(&self, expected: &MessageType) -> *const c_void {
         assert!(std::ptr::eq(self.message_type, expected), "a {} is not a {}", self.message_type.name, expected.name);

@@ -19,6 +19,12 @@ impl Message {
         Ok(unsafe { value(self, path.follow(self, indexes)?, path.shape()) })
     }
 
+    /// Whether any text at a path is not UTF-8. Reading it would replace what cannot be decoded.
+    pub fn has_broken_text(&self, path: &Path) -> bool {
+        // SAFETY: following the path gives a place of its shape in this message.
+        path.follow(self, &[]).is_ok_and(|place| unsafe { has_broken_text(place, path.shape()) })
+    }
+
     /// The content of an array of bytes.
     pub fn bytes(&self, path: &Path) -> Option<&[u8]> {
         let Shape { item: Item::Integer { bytes: 1, .. }, array: Some(_), .. } = path.shape() else { return None };
@@ -36,6 +42,27 @@ unsafe fn items<'a, T>(place: *mut u8, shape: Shape) -> &'a [T] {
     unsafe {
         let length = (array.size)(place.cast());
         if length == 0 { &[] } else { slice((array.item)(place.cast(), 0).cast(), length) }
+    }
+}
+
+/// # Safety
+///
+/// `place` holds `shape`.
+unsafe fn has_broken_text(place: *mut u8, shape: Shape) -> bool {
+    // SAFETY: the caller's promise, and each item and field is within the place.
+    unsafe {
+        match (shape.array, shape.item) {
+            (Some(array), Item::Text { .. } | Item::Message(_)) => (0..(array.size)(place.cast()))
+                .any(|index| has_broken_text((array.item)(place.cast(), index).cast(), shape.element())),
+            (None, Item::Message(message_type)) => {
+                message_type.fields.iter().any(|field| has_broken_text(place.add(field.offset), field.shape))
+            }
+            (None, Item::Text { .. }) => {
+                let text = &*place.cast::<rosidl_runtime_c__String>();
+                std::str::from_utf8(slice(text.data.cast(), text.size)).is_err()
+            }
+            _ => false,
+        }
     }
 }
 
@@ -100,9 +127,24 @@ unsafe impl Send for View {}
 unsafe impl Sync for View {}
 
 impl View {
+    /// The view that a value is, if it is one.
+    pub fn of(compound: &dyn Compound) -> Option<&Self> {
+        (compound as &dyn Any).downcast_ref()
+    }
+
     /// The view that a value is, if it is one message.
     pub fn of_message(compound: &dyn Compound) -> Option<&Self> {
-        (compound as &dyn Any).downcast_ref::<Self>().filter(|view| view.shape.array.is_none())
+        Self::of(compound).filter(|view| view.shape.array.is_none())
+    }
+
+    /// The bytes of an array of numbers or booleans, if its items are of the kind `item`.
+    pub fn plain_bytes(&self, item: Item) -> Option<&[u8]> {
+        let (array, size) = (self.shape.array?, self.shape.item.plain_size_shared_with(item)?);
+        if self.len() == 0 {
+            return Some(&[]);
+        }
+        // SAFETY: the place holds this array, whose items are contiguous and have no padding.
+        Some(unsafe { slice((array.item)(self.place.cast(), 0).cast(), self.len() * size) })
     }
 
     fn fields(&self) -> &'static [super::types::Field] {
@@ -169,6 +211,11 @@ impl Compound for View {
             && other.shape.message_type().is_some_and(|theirs| std::ptr::eq(ours, theirs))
             // SAFETY: both places hold this type.
             && unsafe { (ours.are_equal)(self.place.cast(), other.place.cast()) }
+        {
+            return true;
+        }
+        if let Some(ours) = self.plain_bytes(self.shape.item)
+            && Self::of(other).and_then(|other| other.plain_bytes(self.shape.item)) == Some(ours)
         {
             return true;
         }

@@ -43,6 +43,21 @@ pub(super) enum Item {
     Unsupported,
 }
 
+impl Item {
+    /// The size of an item that is only its own bytes, if `other` is the same kind of item.
+    pub fn plain_size_shared_with(self, other: Self) -> Option<usize> {
+        match (self, other) {
+            (Self::Bool, Self::Bool) => Some(1),
+            (Self::Float32, Self::Float32) => Some(4),
+            (Self::Float64, Self::Float64) => Some(8),
+            (Self::Integer { bytes, signed }, Self::Integer { bytes: theirs, signed: are_signed }) => {
+                (bytes == theirs && signed == are_signed).then_some(bytes.into())
+            }
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Length {
     Exactly(usize),
@@ -79,6 +94,11 @@ impl Shape {
     /// Its type, if it is one message.
     pub fn message_type(self) -> Option<&'static MessageType> {
         if let (Item::Message(message_type), None) = (self.item, self.array) { Some(message_type) } else { None }
+    }
+
+    /// The name of a constant with this value, in the message that has the field.
+    pub fn constant_name(self, value: &Value) -> Option<&'static str> {
+        self.constants.iter().find(|(_, constant)| constant == value).map(|(name, _)| &**name)
     }
 
     /// Whether it is one boolean.

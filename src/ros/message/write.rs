@@ -77,6 +77,10 @@ unsafe fn write(place: *mut u8, shape: Shape, value: &Value, now: Stamp) -> Resu
         match (shape.array, shape.item, value.compound()) {
             (Some(array), _, Some(list)) if list.is_list() => {
                 resize(place, array, list.len())?;
+                if let Some(bytes @ [_, ..]) = View::of(list).and_then(|view| view.plain_bytes(shape.item)) {
+                    bytes.as_ptr().copy_to_nonoverlapping((array.item)(place.cast(), 0).cast(), bytes.len());
+                    return Ok(());
+                }
                 (0..list.len()).try_for_each(|index| {
                     let item = (array.item)(place.cast(), index).cast();
                     write(item, shape.element(), &list.item(index), now).map_err(|it| it.within(format!("[{index}]")))

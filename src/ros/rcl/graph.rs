@@ -5,33 +5,70 @@ use r2r_rcl::*;
 
 use super::{Node, Result, c_string, check, slice, text};
 
-/// A publisher that discovery has found.
-pub struct PublisherInfo {
-    /// Differs for every publisher there has been.
-    pub id: Vec<u8>,
+/// Differs for every publisher there has been.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Gid([u8; 16]);
+
+impl Gid {
+    pub(super) fn new(bytes: &[u8]) -> Self {
+        Self(std::array::from_fn(|index| bytes[index]))
+    }
+
+    /// Whether a message's ID for its publisher is the one in the graph. Cyclone DDS gives a shorter one, of its own.
+    pub fn is_as_in_graph(self) -> bool {
+        self.0[12..] != [0; 4]
+    }
+}
+
+/// A publisher or a subscription that discovery has found.
+pub struct EndpointInfo {
+    pub id: Gid,
     /// Such as `std_msgs/msg/Bool`.
     pub type_name: String,
-    /// What it offers.
+    /// What it offers or asks for.
     pub qos: QosProfile,
+    /// The full name of its node, which can become known seconds after the endpoint.
+    pub node: Option<String>,
 }
+
+type EndpointQuery = unsafe extern "C" fn(
+    *const rcl_node_t,
+    *mut rcutils_allocator_t,
+    *const std::ffi::c_char,
+    bool,
+    *mut rmw_topic_endpoint_info_array_t,
+) -> rcl_ret_t;
 
 impl Node {
     /// The publishers of a topic, by its full name.
-    pub fn publishers_of(&self, topic: &str) -> Result<Vec<PublisherInfo>> {
+    pub fn publishers_of(&self, topic: &str) -> Result<Vec<EndpointInfo>> {
+        self.endpoints_of(topic, rcl_get_publishers_info_by_topic)
+    }
+
+    /// The subscriptions to a topic, by its full name.
+    pub fn subscriptions_of(&self, topic: &str) -> Result<Vec<EndpointInfo>> {
+        self.endpoints_of(topic, rcl_get_subscriptions_info_by_topic)
+    }
+
+    fn endpoints_of(&self, topic: &str, query: EndpointQuery) -> Result<Vec<EndpointInfo>> {
         let topic = c_string(topic)?;
         // SAFETY: the array starts zeroed, is read only after rcl has filled it, and is freed by its allocator.
         unsafe {
             let (mut allocator, mut array) =
                 (rcutils_get_default_allocator(), rmw_get_zero_initialized_topic_endpoint_info_array());
-            check(rcl_get_publishers_info_by_topic(self.raw(), &mut allocator, topic.as_ptr(), false, &mut array))?;
-            let read = |info: &rmw_topic_endpoint_info_t| PublisherInfo {
-                id: info.endpoint_gid.into(),
-                type_name: text(info.topic_type),
-                qos: info.qos_profile.into(),
+            check(query(self.raw(), &mut allocator, topic.as_ptr(), false, &mut array))?;
+            let read = |info: &rmw_topic_endpoint_info_t| {
+                let (namespace, name) = (text(info.node_namespace), text(info.node_name));
+                EndpointInfo {
+                    id: Gid::new(&info.endpoint_gid),
+                    type_name: text(info.topic_type),
+                    qos: info.qos_profile.into(),
+                    node: namespace.starts_with('/').then(|| format!("{}/{name}", namespace.trim_end_matches('/'))),
+                }
             };
-            let publishers = slice(array.info_array, array.size).iter().map(read).collect();
+            let endpoints = slice(array.info_array, array.size).iter().map(read).collect();
             rmw_topic_endpoint_info_array_fini(&mut array, &mut allocator);
-            Ok(publishers)
+            Ok(endpoints)
         }
     }
 

@@ -15,10 +15,11 @@ use std::ffi::{CStr, CString, c_char};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use node::{Node, exit_now, is_logged, share_one_heap, silence_c_output};
+pub use graph::{EndpointInfo, Gid};
+pub use node::{Node, exit_now, is_logged, keep_log_colours, line_buffer_c_output, share_one_heap, silence_c_output};
 use r2r_rcl::{RCL_RET_OK, rcl_node_t, rcl_ret_t, rcutils_get_error_string, rcutils_reset_error};
 pub use services::{Client, RequestId, Service};
-pub use topics::{Publisher, Subscription};
+pub use topics::{Origin, Publisher, Subscription};
 pub use wait::{Guard, WaitList, WaitSet};
 
 /// What went wrong, for a person to read.
@@ -116,7 +117,7 @@ impl<T> Drop for Entity<T> {
     /// Destroying an entity is slow, and waits for any that a load is making, so a turn leaves it to another thread.
     fn drop(&mut self) {
         if let Some(handle) = self.handle.take_if(|_| super::ON_TICK_THREAD.get()) {
-            tokio::task::spawn_blocking(move || drop(handle));
+            super::chores::discard(handle);
         }
     }
 }

@@ -37,6 +37,26 @@ pub fn silence_c_output() {
     let _ = rustix::stdio::dup2_stdout(ours);
 }
 
+/// Has C write each line of standard output at once, as it does to a terminal, though that is now a pipe.
+pub fn line_buffer_c_output() {
+    const LINE_BUFFERED: c_int = 1;
+    unsafe extern "C" {
+        static stdout: *mut c_void;
+        fn setvbuf(stream: *mut c_void, buffer: *mut c_char, mode: c_int, size: usize) -> c_int;
+    }
+    // SAFETY: the stream is libc's own, and with no buffer given, libc makes one.
+    unsafe { setvbuf(stdout, std::ptr::null_mut(), LINE_BUFFERED, 0) };
+}
+
+/// Has rcutils colour its log though it no longer sees the terminal. Call it before ROS starts.
+pub fn keep_log_colours() {
+    const VARIABLE: &str = "RCUTILS_COLORIZED_OUTPUT";
+    if std::env::var_os(VARIABLE).is_none() {
+        // SAFETY: `run` is called from `main`, and calls this before it starts any thread that could read a variable.
+        unsafe { std::env::set_var(VARIABLE, "1") };
+    }
+}
+
 /// Has all threads allocate from one heap. With a heap for each, endpoints that are made on one thread and destroyed on
 /// another fragment them, and memory creeps up with every swap.
 pub fn share_one_heap() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use r2r::QosProfile;
 use r2r_rcl::*;
 
-use super::{Entity, Node, Result, check, check_taken};
+use super::{Entity, Gid, Node, Result, check, check_taken};
 use crate::ros::message::{Message, MessageType};
 
 /// Sends messages of one type.
@@ -42,11 +42,21 @@ impl Publisher {
         check(unsafe { rcl_publisher_get_subscription_count(self.entity.raw(), &mut count) }).map_or(0, |()| count)
     }
 
-    /// Waits, for at most `limit`, until reliable subscribers have all that was sent.
-    pub fn flush(&self, limit: Duration) {
+    /// Waits, for at most `limit`, until reliable subscribers have all that was sent, and tells whether they do.
+    pub fn flush(&self, limit: Duration) -> bool {
         // SAFETY: the publisher is valid.
-        let _ = check(unsafe { rcl_publisher_wait_for_all_acked(self.entity.raw(), limit.as_nanos() as i64) });
+        let code = unsafe { rcl_publisher_wait_for_all_acked(self.entity.raw(), limit.as_nanos() as i64) };
+        // A middleware that cannot tell gives another error, and waiting for it would never end.
+        check_taken(code, RCL_RET_TIMEOUT).unwrap_or(true)
     }
+}
+
+/// Where a message came from.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub publisher: Gid,
+    /// In nanoseconds, on the publisher's wall clock.
+    pub sent: i64,
 }
 
 /// Receives messages of one type.
@@ -69,19 +79,21 @@ impl Subscription {
         Ok(Arc::new(Self { entity, message_type }))
     }
 
-    /// Takes a message into `message`, and gives its source time in nanoseconds. `None` if there was none.
-    pub fn take_into(&self, message: &mut Message) -> Result<Option<i64>> {
-        let mut info = rmw_message_info_t::default();
+    /// Takes a message. One that cannot be decoded counts as none.
+    ///
+    /// Each is taken into a new struct, since Cyclone DDS does not free the arrays of one that is used again.
+    pub fn take_with_origin(&self) -> Option<(Arc<Message>, Origin)> {
+        let (mut message, mut info) = (Message::new(self.message_type), rmw_message_info_t::default());
         // SAFETY: `raw_mut` checks that the message has this subscription's type.
         let code =
             unsafe { rcl_take(self.entity.raw(), message.raw_mut(self.message_type), &mut info, std::ptr::null_mut()) };
-        Ok(check_taken(code, RCL_RET_SUBSCRIPTION_TAKE_FAILED)?.then_some(info.source_timestamp))
+        let origin = Origin { publisher: Gid::new(&info.publisher_gid.data), sent: info.source_timestamp };
+        check_taken(code, RCL_RET_SUBSCRIPTION_TAKE_FAILED).ok()?.then(|| (Arc::new(message), origin))
     }
 
-    /// Takes a message. One that cannot be decoded counts as none.
+    /// Like [`Self::take_with_origin`], for the message alone.
     pub fn take(&self) -> Option<Arc<Message>> {
-        let mut message = Message::new(self.message_type);
-        self.take_into(&mut message).ok()?.map(|_| Arc::new(message))
+        self.take_with_origin().map(|(message, _)| message)
     }
 
     /// Whether a wait has found a message since this was last asked.

@@ -3,21 +3,29 @@
 //! They are opened one by one rather than through `rcl_action`, whose options r2r keeps opaque. That allows
 //! deeper histories, and a client that can cancel goals without knowing the action's type.
 
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::ops::Deref;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use r2r::QosProfile;
 use r2r::action_msgs::msg::GoalStatusArray;
 use r2r::action_msgs::srv::CancelGoal;
 use uuid::Uuid;
 
+use super::lifecycle::Lifecycle;
 use crate::Value;
 use crate::goal::{Event, Terminal};
-use crate::ros::hub::{Discovery, Hub, LATCHED};
+use crate::ros::Lock;
+use crate::ros::discovery::Settling;
+use crate::ros::hub::{Hub, LATCHED, Signal};
 use crate::ros::message::{ActionType, Message, MessageType, Path, ServiceType};
-use crate::ros::rcl::{Client, Node, Result, Subscription, WaitList};
+use crate::ros::rcl::{Client, EndpointInfo, Node, Result, Subscription, WaitList};
+
+const FEEDBACK_DEPTH: usize = 64;
 
 /// The services of an action.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,7 +40,8 @@ pub enum Heard {
     /// The answer to one of our requests, by its number.
     Reply(Request, i64, Event, Option<Arc<Message>>),
     Feedback(Uuid, Arc<Message>),
-    Status(Uuid, Event),
+    /// All the goals that the server has.
+    Status(Vec<(Uuid, Event)>),
 }
 
 pub struct ActionClient {
@@ -40,8 +49,12 @@ pub struct ActionClient {
     pub name: String,
     /// Changes when a server comes or goes.
     pub servers: AtomicU64,
-    /// Just after the node starts, a goal waits for the latched status, which may show an orphan to cancel first.
-    pub discovery: Discovery,
+    pub lifecycle: Lifecycle,
+    /// When, on the steady clock, the server was last heard to end one of our goals.
+    pub last_end: Mutex<Option<Duration>>,
+    /// The value of `servers` while all of a server is matched.
+    matched: Settling<Option<u64>>,
+    signal: Arc<Signal>,
     cancel: Arc<Client>,
     status: Arc<Subscription>,
     typed: Option<Typed>,
@@ -82,7 +95,12 @@ impl ActionClient {
             Ok(Typed {
                 send_goal: Client::new(node, &part("send_goal"), send_goal)?,
                 get_result: Client::new(node, &part("get_result"), get_result)?,
-                feedback: Subscription::new(node, &part("feedback"), feedback, QosProfile::default().keep_last(64))?,
+                feedback: Subscription::new(
+                    node,
+                    &part("feedback"),
+                    feedback,
+                    QosProfile::default().keep_last(FEEDBACK_DEPTH),
+                )?,
                 goal_id: Path::root(send_goal.request).field("goal_id.uuid")?,
                 result_id: Path::root(get_result.request).field("goal_id.uuid")?,
                 feedback_id: Path::root(feedback).field("goal_id.uuid")?,
@@ -100,10 +118,14 @@ impl ActionClient {
                 LATCHED,
             )?,
             servers: 0.into(),
-            discovery: Discovery::since(hub.started),
+            lifecycle: Lifecycle::default(),
+            last_end: Mutex::default(),
+            matched: Settling::default(),
+            signal: hub.signal.clone(),
             name,
         };
         client.note_servers(node);
+        client.has_settled();
         Ok(client)
     }
 
@@ -112,14 +134,34 @@ impl ActionClient {
         self.typed.is_some()
     }
 
-    pub fn note_servers(&self, node: &Node) {
-        let Ok(publishers) = node.publishers_of(&format!("{}/_action/status", self.name)) else { return };
-        let hash = |id: &[u8]| {
+    fn note_servers(&self, node: &Node) -> Vec<EndpointInfo> {
+        let Ok(publishers) = node.publishers_of(&format!("{}/_action/status", self.name)) else { return Vec::new() };
+        let hash = |publisher: &EndpointInfo| {
             let mut hasher = DefaultHasher::new();
-            id.hash(&mut hasher);
+            publisher.id.hash(&mut hasher);
             hasher.finish()
         };
-        self.servers.store(publishers.iter().fold(0, |all, publisher| all ^ hash(&publisher.id)), Relaxed);
+        let servers = publishers.iter().fold(0, |all, publisher| all ^ hash(publisher));
+        if self.servers.swap(servers, Relaxed) != servers {
+            self.lifecycle.reset();
+        }
+        publishers
+    }
+
+    /// Keeps up with the graph, which is slow. `services` gives the type of each service in it.
+    pub fn follow_graph(&self, node: &Arc<Node>, services: &impl Deref<Target = HashMap<String, String>>) {
+        let servers = self.note_servers(node);
+        // This notes when the match began, so that a later goal need not wait.
+        self.has_settled();
+        if self.sends_goals() && !servers.is_empty() && !self.lifecycle.knows_owner() {
+            self.lifecycle.find_owner(node, servers.iter().find_map(|server| server.node.as_deref()), services);
+        }
+    }
+
+    /// Whether a server is ready, and has had time to match the client and to show its goals.
+    pub fn has_settled(&self) -> bool {
+        let server = self.is_ready().then(|| self.servers.load(Relaxed));
+        self.matched.has_settled_at(server) && server.is_some()
     }
 
     /// Whether all of a server has been matched, so that a goal can be followed to its end.
@@ -133,6 +175,18 @@ impl ActionClient {
     /// Whether any of a server is left.
     pub fn has_server(&self) -> bool {
         self.status.publishers() > 0 || self.cancel.has_server()
+    }
+
+    /// The clients of its services.
+    pub fn clients(&self) -> impl Iterator<Item = &Arc<Client>> {
+        self.typed.iter().flat_map(|typed| [&typed.send_goal, &typed.get_result]).chain([&self.cancel])
+    }
+
+    /// Throws away the feedback on other clients' goals, while none of ours runs.
+    pub fn discard_feedback(&self) {
+        if let Some(typed) = &self.typed {
+            std::iter::from_fn(|| typed.feedback.take()).take(FEEDBACK_DEPTH).for_each(drop);
+        }
     }
 
     /// Each entity adds to the cost of every wait, so a service is listed only if it `owes` a reply.
@@ -171,13 +225,13 @@ impl ActionClient {
     }
 
     /// Reads the newest status, if there is a new one.
-    pub fn take_status(&self, mut hear: impl FnMut(Heard)) {
-        for entry in self.status.take().map(|it| it.to_typed::<GoalStatusArray>().status_list).unwrap_or_default() {
-            match (Uuid::from_slice(&entry.goal_info.goal_id.uuid), status_event(entry.status.into())) {
-                (Err(_), _) | (_, Event::Unknown) => {}
-                (Ok(goal), event) => hear(Heard::Status(goal, event)),
-            }
-        }
+    pub fn take_status(&self) -> Option<Vec<(Uuid, Event)>> {
+        let entries = self.status.take()?.to_typed::<GoalStatusArray>().status_list.into_iter();
+        let goals = entries.filter_map(|entry| {
+            let event = Some(status_event(entry.status.into())).filter(|&event| event != Event::Unknown)?;
+            Some((Uuid::from_slice(&entry.goal_info.goal_id.uuid).ok()?, event))
+        });
+        Some(goals.collect())
     }
 
     /// Reads what the last wait found. The work is bounded, and what is left ends the next wait at once.
@@ -219,8 +273,21 @@ impl ActionClient {
             };
             hear(Heard::Reply(Request::Cancel, number, event, None));
         }
-        if self.status.was_ready() {
-            self.take_status(hear);
+        if self.status.was_ready()
+            && let Some(goals) = self.take_status()
+        {
+            hear(Heard::Status(goals));
         }
+    }
+
+    pub fn note_end(&self, now: Duration) {
+        *self.last_end.held() = Some(now);
+    }
+}
+
+impl Drop for ActionClient {
+    /// The executor's wait may hold its clients.
+    fn drop(&mut self) {
+        self.signal.guard.trigger();
     }
 }

@@ -9,16 +9,18 @@ use indexmap::IndexMap;
 use uuid::Uuid;
 
 use super::client::{ActionClient, Heard, Request};
-use super::mark::Mark;
-use super::ticket::{End, Promise, Stage};
-use super::{Order, Times};
+use super::orphans::Orphans;
+use super::ticket::{End, Stage};
+use super::{Order, Queued, Sender, Times};
 use crate::bindings::{Ending, Limit};
 use crate::goal::{Event, Life, Terminal, Verdict};
 use crate::ros::message::Message;
-use crate::ros::rcl::WaitList;
+use crate::ros::rcl::{Node, Result, WaitList};
 
 /// A server's queue of requests holds 10 by default and drops the rest, so fewer than that may be unanswered.
 const WINDOW: usize = 8;
+/// How many of one leaf's halted goals may be running before its next goal waits, whatever its binding says.
+const PILE: usize = 4;
 /// How long a server must be missing to count as gone. Its last results can arrive in that time.
 const ABSENCE: Duration = Duration::from_millis(300);
 /// How many goals that are presumed dead an action remembers.
@@ -27,11 +29,14 @@ const DORMANT: usize = 1024;
 struct Goal {
     life: Life,
     /// Until its owner has been told the end, or has lost interest.
-    promise: Option<Promise>,
-    leaf: Arc<str>,
+    owner: Option<Queued>,
+    sender: Arc<Sender>,
+    /// The number of the run that sent it; 0 for an orphan.
+    run: u64,
     sent: Duration,
-    accept_timeout: Duration,
     cancel_timeout: Duration,
+    /// Why it is being cancelled, until that has been logged.
+    halt_cause: Option<String>,
     answer: Option<Arc<Message>>,
     /// As last reported: whether it is unconfirmed, and whether its cancel is refused.
     listed: (bool, bool),
@@ -48,15 +53,20 @@ struct Action {
 }
 
 pub struct GoalTable {
-    mark: Mark,
+    orphans: Orphans,
     actions: Vec<Action>,
+    /// The orders whose goals have been rejected, since this was emptied. A server may only be starting.
+    pub rejected: Vec<Queued>,
+    /// What the log gives as the cause of a cancel whose leaf gave none.
+    pub halt_cause: Option<&'static str>,
     /// [`Self::unconfirmed`] has changed since this was cleared.
     pub changed: bool,
 }
 
 impl GoalTable {
-    pub fn new(node_name: &str) -> Self {
-        Self { mark: Mark::new(node_name), actions: Vec::new(), changed: false }
+    pub fn new(node: &Arc<Node>) -> Result<Self> {
+        let orphans = Orphans::new(node)?;
+        Ok(Self { orphans, actions: Vec::new(), rejected: Vec::new(), halt_cause: None, changed: false })
     }
 
     fn position(&self, client: &Arc<ActionClient>) -> Option<usize> {
@@ -93,8 +103,10 @@ impl GoalTable {
         for action in &mut self.actions {
             let client = action.client.clone();
             client.take(|heard| {
-                let stranger = action.hear(heard, now).filter(|&goal| self.mark.is_orphan(goal));
-                orphans.extend(stranger.map(|goal| (client.clone(), goal)));
+                if let Heard::Status(goals) = &heard {
+                    orphans.extend(self.orphans.inspect(&client, goals).into_iter().map(|goal| (client.clone(), goal)));
+                }
+                action.hear(heard, now);
             });
         }
         orphans.into_iter().for_each(|(client, goal)| self.adopt(&client, goal, now));
@@ -103,33 +115,26 @@ impl GoalTable {
     /// Looks for orphans on an action that has no goals in the table, and so is not waited on.
     pub fn search(&mut self, client: &Arc<ActionClient>, now: Duration) {
         if self.position(client).is_none() {
-            client.take_status(|heard| {
-                if let Heard::Status(goal, Event::Running | Event::Cancelling) = heard
-                    && self.mark.is_orphan(goal)
-                {
-                    self.adopt(client, goal, now);
-                }
-            });
+            client.discard_feedback();
+            let orphans = client.take_status().map(|goals| self.orphans.inspect(client, &goals));
+            orphans.into_iter().flatten().for_each(|goal| self.adopt(client, goal, now));
         }
     }
 
     fn adopt(&mut self, client: &Arc<ActionClient>, id: Uuid, now: Duration) {
         if !self.actions.iter().any(|action| action.goals.contains_key(&id)) {
             tracing::warn!("a dead executor of this name left the goal {id} running on {}", client.name);
-            let goal = Goal::new(
-                Life::orphan(now),
-                None,
-                "a dead executor".into(),
-                now,
-                Duration::ZERO,
-                Limit::CancelTimeout.default(),
-            );
+            let sender = Arc::new(Sender { leaf: "a dead executor".into() });
+            let goal = Goal::new(Life::orphan(now), sender, now, Limit::CancelTimeout.default());
             self.action(client).goals.insert(id, goal);
         }
     }
 
     /// Notices servers that have gone, come back or been replaced.
     pub fn check_servers(&mut self, now: Duration) {
+        for (client, goal) in self.orphans.tend(now) {
+            self.adopt(&client, goal, now);
+        }
         for action in &mut self.actions {
             let servers = action.client.servers.load(Relaxed);
             let event = if action.client.has_server() {
@@ -145,9 +150,24 @@ impl GoalTable {
         }
     }
 
-    /// Until when a new goal should wait for halted ones to end.
-    pub fn clear_by(&self) -> Option<Duration> {
-        self.goals().filter_map(|goal| Some(goal.life.unconfirmed_since()?.saturating_add(goal.cancel_timeout))).max()
+    /// Whether an order must still wait for halted goals to end. It was first looked at at `ordered`.
+    ///
+    /// It waits for each at most that goal's `cancel_timeout`, and goals that are halted later do not prolong that.
+    pub fn must_wait_for_cancels(&self, order: &Order, ordered: Duration, now: Duration) -> bool {
+        let halted = || self.goals().filter_map(|goal| Some((goal, goal.life.unconfirmed_since()?)));
+        if order.terms.wait_for_cancel
+            && (self.orphans.is_undecided()
+                || halted().any(|(goal, since)| {
+                    // An orphan is found some time after the order that waits for it.
+                    let from = if goal.run == 0 { since } else { since.min(ordered) };
+                    now < from.saturating_add(goal.cancel_timeout)
+                }))
+        {
+            return true;
+        }
+        // A flapping guard would otherwise pile goals on a slow server without bound.
+        let own = halted().filter(|(goal, _)| Arc::ptr_eq(&goal.sender, &order.terms.sender));
+        own.count() >= PILE && now < ordered.saturating_add(order.terms.cancel_timeout)
     }
 
     /// Whether the server can take one more request.
@@ -156,27 +176,36 @@ impl GoalTable {
         goals.filter(|goal| goal.life.awaits_acceptance()).count() < WINDOW
     }
 
-    pub fn send(&mut self, client: &Arc<ActionClient>, mut order: Order, now: Duration) {
-        let id = self.mark.next();
+    pub fn send(&mut self, client: &Arc<ActionClient>, mut owner: Queued, run: u64, times: Times) {
+        let (id, now) = (self.orphans.mark.next(), times.steady);
         let action = self.action(client);
+        let Order { request, promise, terms, .. } = &mut owner.order;
         // A send that reports an error may still have gone out, so the goal is followed either way.
-        action.await_reply(Request::Goal, client.send_goal(id, &mut order.request), id);
-        tracing::debug!("{} sent the goal {id} to {}", order.leaf, client.name);
-        order.promise.reach(Stage::Sent);
-        let life = Life::sent(now, order.reply_timeout);
-        action.goals.insert(
-            id,
-            Goal::new(life, Some(order.promise), order.leaf, now, order.reply_timeout, order.cancel_timeout),
-        );
+        action.await_reply(Request::Goal, client.send_goal(id, request), id);
+        tracing::debug!("{} sent the goal {id} to {}", terms.sender.leaf, client.name);
+        promise.mark_sent(times.clock);
+        let goal = Goal::new(Life::sent(now, terms.reply_timeout), terms.sender.clone(), now, terms.cancel_timeout);
+        action.goals.insert(id, Goal { owner: Some(owner), run, ..goal });
     }
 
     /// Applies halts and time limits, and tells owners how their goals ended. Gives how many it told.
     pub fn settle(&mut self, times: Times) -> usize {
-        let goals = self
-            .actions
-            .iter_mut()
-            .flat_map(|Action { client, goals, .. }| goals.values_mut().map(|goal| (&client.name, goal)));
-        goals.map(|(name, goal)| usize::from(goal.settle(name, times))).sum()
+        let mut told = 0;
+        for Action { client, goals, .. } in &mut self.actions {
+            for goal in goals.values_mut() {
+                if let Some(owner) = goal.owner.take_if(|owner| owner.order.promise.is_abandoned()) {
+                    let cause = owner.order.promise.progress().halt_cause.take();
+                    goal.halt_cause = cause.or_else(|| self.halt_cause.map(String::from));
+                    goal.life.handle(Event::Halt, times.steady);
+                }
+                match goal.settle(&client.name, times) {
+                    Some((owner, Verdict::Rejected)) => self.rejected.push(owner),
+                    Some(_) => told += 1,
+                    None => {}
+                }
+            }
+        }
+        told
     }
 
     /// Sends the cancels and result requests that are due, and drops what is over.
@@ -196,7 +225,7 @@ impl GoalTable {
 
     pub fn abandon_all(&mut self, now: Duration) {
         for goal in self.actions.iter_mut().flat_map(|action| action.goals.values_mut()) {
-            goal.promise = None;
+            goal.owner = None;
             goal.life.handle(Event::Halt, now);
         }
     }
@@ -208,7 +237,21 @@ impl GoalTable {
 
     /// Whether a leaf waits for a goal.
     pub fn is_busy(&self) -> bool {
-        self.goals().any(|goal| goal.promise.is_some())
+        self.goals().any(|goal| goal.owner.is_some())
+    }
+
+    /// Whether any goal may be running.
+    pub fn has_live_goals(&self) -> bool {
+        self.goals().any(|goal| !goal.life.is_dormant())
+    }
+
+    /// The runs that sent the [`Self::unconfirmed`] goals.
+    pub fn cancelling_runs(&self) -> Vec<u64> {
+        let mut runs: Vec<_> =
+            self.goals().filter(|it| it.life.unconfirmed_since().is_some()).map(|it| it.run).collect();
+        runs.sort_unstable();
+        runs.dedup();
+        runs
     }
 
     /// The goals that were halted and have not been seen to end.
@@ -217,39 +260,49 @@ impl GoalTable {
             self.actions.iter().flat_map(|action| action.goals.iter().map(move |goal| (&action.client.name, goal)));
         let describe = |(name, (id, goal)): (&String, (&Uuid, &Goal))| {
             let state = if goal.life.is_refused() { "the server refuses to cancel it" } else { "being cancelled" };
-            goal.life.unconfirmed_since().map(|_| format!("{} on {name}, goal {id}: {state}", goal.leaf))
+            goal.life.unconfirmed_since().map(|_| format!("{} on {name}, goal {id}: {state}", goal.sender.leaf))
         };
         goals.filter_map(describe).collect()
     }
 }
 
 impl Action {
-    /// Gives the ID of a running goal that is not in the table, if that is what was heard of.
-    fn hear(&mut self, heard: Heard, now: Duration) -> Option<Uuid> {
+    fn hear(&mut self, heard: Heard, now: Duration) {
         match heard {
             Heard::Reply(request, number, event, answer) => {
-                let goal = self.goals.get_mut(&self.replies.remove(&(request, number))?)?;
+                let Some(goal) = self.replies.remove(&(request, number)).and_then(|id| self.goals.get_mut(&id)) else {
+                    return;
+                };
                 goal.answer = goal.answer.take().or(answer);
                 goal.life.handle(event, now);
                 // With no type there is no result to ask for, so this is all that such a client will hear.
                 if event == Event::CancelMissed && !self.client.sends_goals() {
                     goal.life.handle(Event::Unknown, now);
                 }
+                if matches!(event, Event::Result(_)) {
+                    self.client.note_end(now);
+                }
             }
             Heard::Feedback(id, feedback) => {
-                let goal = self.goals.get_mut(&id)?;
+                let Some(goal) = self.goals.get_mut(&id) else { return };
                 goal.life.handle(Event::Running, now);
-                goal.promise.as_ref()?.give_feedback(feedback);
+                if let Some(owner) = &goal.owner {
+                    owner.order.promise.give_feedback(feedback);
+                }
             }
-            Heard::Status(id, event) => match self.goals.get_mut(&id) {
-                Some(goal) => goal.life.handle(event, now),
-                None => return matches!(event, Event::Running | Event::Cancelling).then_some(id),
-            },
+            Heard::Status(goals) => {
+                for (id, event) in goals {
+                    let Some(goal) = self.goals.get_mut(&id) else { continue };
+                    goal.life.handle(event, now);
+                    if matches!(event, Event::Ended(_)) {
+                        self.client.note_end(now);
+                    }
+                }
+            }
         }
-        None
     }
 
-    fn await_reply(&mut self, request: Request, sent: Result<i64, String>, goal: Uuid) {
+    fn await_reply(&mut self, request: Request, sent: Result<i64>, goal: Uuid) {
         match sent {
             Ok(number) => drop(self.replies.insert((request, number), goal)),
             Err(why) => tracing::debug!("a request to {} failed: {why}", self.client.name),
@@ -296,33 +349,33 @@ impl Action {
 }
 
 impl Goal {
-    fn new(
-        life: Life,
-        promise: Option<Promise>,
-        leaf: Arc<str>,
-        sent: Duration,
-        accept_timeout: Duration,
-        cancel_timeout: Duration,
-    ) -> Self {
-        Self { life, promise, leaf, sent, accept_timeout, cancel_timeout, answer: None, listed: (false, false) }
+    fn new(life: Life, sender: Arc<Sender>, sent: Duration, cancel_timeout: Duration) -> Self {
+        Self {
+            life,
+            owner: None,
+            sender,
+            run: 0,
+            sent,
+            cancel_timeout,
+            halt_cause: None,
+            answer: None,
+            listed: (false, false),
+        }
     }
 
-    /// Tells whether its owner has just been told the end.
-    fn settle(&mut self, action: &str, times: Times) -> bool {
+    /// Gives the owner once its goal is over. It has then been told how, unless the goal was rejected.
+    fn settle(&mut self, action: &str, times: Times) -> Option<(Queued, Verdict)> {
         /// Acceptance is usually at once, and not worth a word.
         const SLOW: Duration = Duration::from_millis(250);
-        if self.promise.take_if(|promise| promise.is_abandoned()).is_some() {
-            self.life.handle(Event::Halt, times.steady);
-        }
         self.life.expire(times.steady);
-        let Some(promise) = &self.promise else { return false };
+        let Order { promise, terms, .. } = &self.owner.as_ref()?.order;
         let Some(verdict) = self.life.take_verdict() else {
             if !self.life.awaits_acceptance() {
                 promise.reach(Stage::Accepted);
             } else if times.steady - self.sent > SLOW {
                 promise.note(&["waiting for ", action, " to accept the goal"]);
             }
-            return false;
+            return None;
         };
         let (ending, reason) = match verdict {
             Verdict::Ended(Terminal::Succeeded) => (Ending::Succeeded, String::new()),
@@ -330,28 +383,35 @@ impl Goal {
             Verdict::Ended(Terminal::Cancelled) => {
                 (Ending::Cancelled, format!("the goal on {action} was cancelled by another client"))
             }
-            Verdict::Rejected => (Ending::Rejected, format!("the goal was rejected by {action}")),
+            Verdict::Rejected => return self.owner.take().zip(Some(verdict)),
             Verdict::NotAccepted => {
-                let seconds = self.accept_timeout.as_secs_f64();
+                let seconds = terms.reply_timeout.as_secs_f64();
                 (Ending::Error, format!("{action} did not accept the goal within {seconds} s (accept_timeout)"))
             }
             Verdict::Lost => (Ending::Error, format!("server lost: {action} is gone, or no longer knows the goal")),
         };
+        if verdict == Verdict::NotAccepted {
+            self.halt_cause = Some(reason.clone());
+        }
         promise.end(End { ending, reason, answer: self.answer.take() }, times.clock);
-        self.promise = None;
-        true
+        self.owner.take().zip(Some(verdict))
     }
 
     /// Logs how its cancel is going, and tells whether that has changed.
     fn report(&mut self, id: Uuid, action: &str) -> bool {
         let is_unconfirmed = self.life.unconfirmed_since().is_some();
-        let (leaf, listed) = (&self.leaf, (is_unconfirmed, is_unconfirmed && self.life.is_refused()));
+        let (leaf, listed) = (&self.sender.leaf, (is_unconfirmed, is_unconfirmed && self.life.is_refused()));
         match (std::mem::replace(&mut self.listed, listed), listed) {
             (before, _) if before == listed => return false,
             (_, (true, true)) => tracing::warn!("{action} refuses to cancel the goal {id} of {leaf}; asking again"),
-            ((false, _), _) => tracing::info!("cancelling the goal of {leaf} on {action}"),
+            ((false, _), _) => {
+                let cause = self.halt_cause.take().map(|cause| format!(" ({cause})")).unwrap_or_default();
+                tracing::info!("cancelling the goal of {leaf} on {action}{cause}")
+            }
             _ if self.life.is_dormant() => {
-                tracing::warn!("{action} is lost; the goal {id} of {leaf} is cancelled if it comes back")
+                tracing::warn!(
+                    "{action} is lost or does not know the goal {id} of {leaf}, which is cancelled if it comes back"
+                )
             }
             _ => {}
         }

@@ -18,6 +18,12 @@ pub struct End {
     pub answer: Option<Arc<Message>>,
 }
 
+impl End {
+    pub fn error(reason: String) -> Self {
+        Self { ending: Ending::Error, reason, answer: None }
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     #[default]
@@ -34,7 +40,12 @@ pub struct Progress {
     pub note: String,
     /// Feedback that the leaf has not taken yet.
     pub feedback: Option<Arc<Message>>,
+    /// What to send in place of the order's own request, which has been outdated while it waited.
+    pub newer_request: Option<Message>,
+    /// Why its leaf let go of it, for the log.
+    pub halt_cause: Option<String>,
     /// On the node's clock.
+    pub sent_at: Option<Duration>,
     pub ended_at: Option<Duration>,
     end: Option<End>,
     waker: Option<Waker>,
@@ -55,6 +66,15 @@ impl Ticket {
 
     pub fn progress(&self) -> MutexGuard<'_, Progress> {
         self.shared.held()
+    }
+
+    pub fn poll_with(&mut self, waker: &Waker) -> Poll<End> {
+        Pin::new(self).poll(&mut Context::from_waker(waker))
+    }
+
+    /// Takes the end, if it has come and is that the server did not answer.
+    pub fn take_error(&self) -> Option<End> {
+        self.progress().end.take_if(|end| end.ending == Ending::Error)
     }
 }
 
@@ -80,6 +100,15 @@ pub struct Promise(Arc<Mutex<Progress>>);
 impl Promise {
     pub fn is_abandoned(&self) -> bool {
         self.0.held().abandoned
+    }
+
+    pub fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.0.held()
+    }
+
+    pub fn mark_sent(&self, now: Duration) {
+        self.reach(Stage::Sent);
+        self.0.held().sent_at = Some(now);
     }
 
     pub fn reach(&self, stage: Stage) {
@@ -110,6 +139,6 @@ impl Promise {
     }
 
     pub fn fail(&self, reason: String, now: Duration) {
-        self.end(End { ending: Ending::Error, reason, answer: None }, now);
+        self.end(End::error(reason), now);
     }
 }

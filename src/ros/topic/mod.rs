@@ -1,30 +1,26 @@
-//! A topic that leaves read: its newest message, and a subscription that suits whoever publishes it.
+//! A topic that leaves read: its messages, and a subscription that suits whoever publishes it.
 
-use std::sync::atomic::Ordering::Acquire;
+mod intake;
+mod samples;
+
+use std::sync::atomic::Ordering::Release;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+pub use intake::Intake;
 use r2r::QosProfile;
 use r2r::qos::{DurabilityPolicy, ReliabilityPolicy};
+pub use samples::Sample;
+use samples::Samples;
 
 use super::Lock;
 use super::hub::{Hub, Signal};
-use super::message::{Message, MessageType};
-use super::rcl::{Node, Result, Subscription, WaitList};
-use crate::bindings::Qos;
+use super::message::MessageType;
+use super::rcl::{Node, Result, Subscription};
+use crate::bindings::{MaxAge, Qos};
 
-/// The newest message.
-#[derive(Clone)]
-pub struct Sample {
-    pub message: Arc<Message>,
-    /// Counts the topic's messages.
-    pub number: u64,
-    /// On the node's clock.
-    pub received: Duration,
-    /// Only latched publishers could have sent it.
-    pub latched: bool,
-    sent: i64,
-}
+/// How many messages can come between two turns with none lost. Every turn takes them all, so they seldom pile up.
+const DEPTH: usize = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Policy {
@@ -32,14 +28,8 @@ struct Policy {
     latched: bool,
 }
 
-/// A leaf's need for data no older than a limit or, with `None`, than the default.
-pub struct Need(pub Option<Duration>);
-
-impl Need {
-    pub fn max_age(&self, sample: &Sample) -> Duration {
-        self.0.unwrap_or(if sample.latched { Duration::MAX } else { crate::bindings::Limit::MaxAge.default() })
-    }
-}
+/// A leaf's need for data that is no older than this.
+pub struct Need(pub MaxAge);
 
 pub struct Topic {
     /// After remapping.
@@ -49,7 +39,7 @@ pub struct Topic {
     insisted: Qos,
     /// One, unless latched and other publishers share the topic: no single subscription hears all from both.
     subscriptions: Mutex<Vec<(Policy, Arc<Subscription>)>>,
-    newest: Mutex<Option<Sample>>,
+    samples: Mutex<Samples>,
     /// Why a publisher that is there cannot be heard.
     obstacle: Mutex<String>,
     needs: Mutex<Vec<Weak<Need>>>,
@@ -70,7 +60,7 @@ impl Topic {
             message_type,
             insisted,
             subscriptions: Mutex::default(),
-            newest: Mutex::default(),
+            samples: Mutex::new(Samples::new(hub.started)),
             obstacle: Mutex::default(),
             needs: Mutex::default(),
             signal: hub.signal.clone(),
@@ -80,6 +70,7 @@ impl Topic {
 
     /// Subscribes anew if the publishers call for another quality of service.
     pub fn adapt(&self, node: &Arc<Node>) -> Result<()> {
+        self.samples.held().begin_look();
         let (ours, others): (Vec<_>, Vec<_>) =
             node.publishers_of(&self.name)?.into_iter().partition(|it| it.type_name == self.message_type.name);
         let offered: Vec<_> = ours
@@ -89,6 +80,11 @@ impl Topic {
                 latched: publisher.qos.durability == DurabilityPolicy::TransientLocal,
             })
             .collect();
+        let latched = offered.iter().filter(|policy| policy.latched).count();
+        if self.samples.held().end_look(ours.iter().map(|publisher| publisher.id).collect(), latched) {
+            self.signal.publisher_left.store(true, Release);
+            self.signal.guard.trigger();
+        }
         let current = self.subscriptions.held().clone();
         let wanted = if offered.is_empty() && !current.is_empty() {
             current.iter().map(|it| it.0).collect()
@@ -113,9 +109,8 @@ impl Topic {
                     Subscription::new(node, &self.given_name, self.message_type, profile(policy)).map(|it| (policy, it))
                 }
             };
-            // With another publisher there, what a latched one once said may no longer be the last word.
-            if let Some(sample) = self.newest.held().as_mut() {
-                sample.latched &= wanted.iter().all(|policy| policy.latched);
+            if wanted.iter().any(|policy| policy.latched && !current.iter().any(|(open, _)| open == policy)) {
+                self.samples.held().expect_histories();
             }
             let subscriptions = wanted.into_iter().map(subscribe).collect::<Result<_>>()?;
             *self.subscriptions.held() = subscriptions;
@@ -145,11 +140,28 @@ impl Topic {
     }
 
     pub fn newest(&self) -> Option<Sample> {
-        self.newest.held().clone()
+        self.samples.held().newest.clone()
+    }
+
+    /// The messages after the one numbered `seen` that came in this turn, but for the newest.
+    pub fn overtaken_since(&self, seen: u64) -> Vec<Sample> {
+        self.samples.held().overtaken.iter().filter(|sample| sample.number > seen).cloned().collect()
+    }
+
+    /// For how much longer a message counts as data; zero if it no longer does.
+    pub fn time_left(&self, sample: &Sample, max_age: MaxAge, now: Duration) -> Duration {
+        match max_age {
+            MaxAge::For(limit) => limit.saturating_sub(now.saturating_sub(sample.received)),
+            MaxAge::WhilePublished if self.samples.held().is_published(sample) => Duration::MAX,
+            MaxAge::WhilePublished => Duration::ZERO,
+        }
     }
 
     /// Says that there has been no message, and why if that is known.
     pub fn describe_silence(&self, text: &mut String) {
+        if self.samples.held().awaits_history() {
+            return text.extend(["waiting for discovery to find every latched publisher of ", &self.name]);
+        }
         text.extend(["waiting for a first message on ", &self.name, &self.obstacle.held()]);
     }
 
@@ -165,8 +177,7 @@ impl Topic {
     /// Whether some leaf lacks the data that it needs.
     pub fn is_silent(&self, now: Duration) -> bool {
         let (newest, needs) = (self.newest(), self.needs.held());
-        let is_met =
-            |need: Arc<Need>| newest.as_ref().is_some_and(|it| now.saturating_sub(it.received) < need.max_age(it));
+        let is_met = |need: Arc<Need>| newest.as_ref().is_some_and(|it| !self.time_left(it, need.0, now).is_zero());
         !needs.iter().filter_map(Weak::upgrade).all(is_met)
     }
 }
@@ -178,65 +189,7 @@ impl Drop for Topic {
 }
 
 fn profile(policy: Policy) -> QosProfile {
-    let profile = QosProfile::default().keep_last(1);
+    let profile = QosProfile::default().keep_last(DEPTH);
     let profile = if policy.reliable { profile } else { profile.best_effort() };
     if policy.latched { profile.transient_local() } else { profile }
-}
-
-/// The tick thread's list of subscriptions.
-#[derive(Default)]
-pub struct Intake(Vec<Inlet>);
-
-struct Inlet {
-    topic: Weak<Topic>,
-    subscription: Arc<Subscription>,
-    latched: bool,
-    is_alone: bool,
-    /// The message before the newest, to take the next one into.
-    spare: Option<Message>,
-}
-
-impl Intake {
-    pub fn list(&mut self, hub: &Hub, list: &mut WaitList) {
-        if hub.signal.topics_changed.swap(false, Acquire) {
-            let (topics, old) = (hub.topics.all(), std::mem::take(&mut self.0));
-            for topic in &topics {
-                let subscriptions = topic.subscriptions.held();
-                self.0.extend(subscriptions.iter().map(|(policy, subscription)| Inlet {
-                    topic: Arc::downgrade(topic),
-                    subscription: subscription.clone(),
-                    latched: policy.latched,
-                    is_alone: subscriptions.len() == 1,
-                    spare: None,
-                }));
-            }
-            hub.discard((topics, old));
-        }
-        list.subscriptions.extend(self.0.iter().map(|inlet| inlet.subscription.clone()));
-    }
-
-    /// Takes what has come, and tells whether anything had.
-    pub fn take(&mut self, now: Duration) -> bool {
-        self.0.iter_mut().filter(|inlet| inlet.subscription.was_ready()).filter_map(|inlet| inlet.take(now)).count() > 0
-    }
-}
-
-impl Inlet {
-    fn take(&mut self, received: Duration) -> Option<()> {
-        let mut message = self.spare.take().unwrap_or_else(|| Message::new(self.subscription.message_type));
-        let sent = self.subscription.take_into(&mut message).ok()??;
-        let topic = self.topic.upgrade()?;
-        let mut newest = topic.newest.held();
-        // A latched publisher's history can arrive after another publisher's newer message.
-        if self.latched
-            && newest.as_ref().is_some_and(|newest| sent < newest.sent && !(newest.latched && self.is_alone))
-        {
-            return None;
-        }
-        let number = newest.as_ref().map_or(1, |newest| newest.number + 1);
-        let sample =
-            Sample { message: Arc::new(message), number, received, latched: self.latched && self.is_alone, sent };
-        self.spare = newest.replace(sample).and_then(|old| Arc::into_inner(old.message));
-        Some(())
-    }
 }

@@ -1,21 +1,25 @@
 //! Nodes that choose one child.
 
 use crate::Status::{self, Failure, Running, Skipped, Success};
+use crate::registry::Role;
 use crate::{Behavior, Context, Fault, Kind, NodeType, PortSpec, PortType, Value};
 
 pub(super) fn declare() -> Vec<NodeType> {
     let mut types = vec![
         NodeType::new(Kind::Control, "IfThenElse", "Asks its first child once, then runs the second on SUCCESS or the third on FAILURE. With no third, it fails.")
             .children(2..=3)
-            .behavior(Conditional { reactive: false, branch: 0 }),
+            .role(Role::Branch { is_reactive: false })
+            .behavior(Conditional { reactive: false, branch: 0, has_acted: false }),
         NodeType::new(Kind::Control, "WhileDoElse", "An `IfThenElse` that asks at every tick, and halts the branch when the answer changes or is RUNNING.")
             .children(2..=3)
-            .behavior(Conditional { reactive: true, branch: 0 }),
+            .role(Role::Branch { is_reactive: true })
+            .behavior(Conditional { reactive: true, branch: 0, has_acted: false }),
     ];
     for cases in 2..=6 {
         let description = "Runs the child of the first case that equals `variable`, or else its last child. It halts a child that no longer matches.";
         let switch = NodeType::new(Kind::Control, format!("Switch{cases}"), description)
             .children(cases + 1..=cases + 1)
+            .role(Role::Switch)
             .port(PortSpec::input("variable", PortType::Any, "The value to match. If its key is unset, no case does."));
         let case = |number| PortSpec::input(&format!("case_{number}"), PortType::Any, "A value.").optional();
         types.push((1..=cases).map(case).fold(switch, NodeType::port).behavior(Switch(None)));
@@ -28,13 +32,16 @@ struct Conditional {
     reactive: bool,
     /// The child that runs; 0 until one is chosen.
     branch: usize,
+    /// An action has been ticked in that child.
+    has_acted: bool,
 }
 
 impl Behavior for Conditional {
     fn tick(&mut self, context: &mut Context) -> Result<Status, Fault> {
         context.begin();
-        if self.reactive || self.branch == 0 {
-            let chosen = match context.tick_child(0) {
+        let is_due = self.reactive || self.branch == 0;
+        if is_due || (!self.has_acted && context.is_child_blind(self.branch) && context.can_ask_again(0)) {
+            let chosen = match if is_due { context.tick_child(0) } else { context.ask_again(0) } {
                 Success => 1,
                 Failure => 2,
                 Running => 0,
@@ -43,6 +50,7 @@ impl Behavior for Conditional {
             if self.branch != 0 && self.branch != chosen {
                 context.reset_child(self.branch);
             }
+            self.has_acted &= self.branch == chosen;
             self.branch = chosen % context.child_count();
             match chosen {
                 0 => return Ok(Running),
@@ -51,7 +59,11 @@ impl Behavior for Conditional {
                 _ => {}
             }
         }
-        let status = if self.branch == 0 { Failure } else { context.tick_child(self.branch) };
+        let status = if self.branch == 0 {
+            Failure
+        } else {
+            context.tick_child_noting_actions(self.branch, &mut self.has_acted)
+        };
         if status != Running {
             self.branch = 0;
             context.reset_children();

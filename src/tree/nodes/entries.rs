@@ -1,7 +1,7 @@
 //! Nodes that write a blackboard entry, or notice that one was written.
 
 use crate::Status::{self, Running, Skipped, Success};
-use crate::registry::Direction;
+use crate::registry::{Direction, Role};
 use crate::{Behavior, Context, Fault, Kind, NodeType, PortSpec, PortType};
 
 pub(super) fn declare() -> Vec<NodeType> {
@@ -18,12 +18,15 @@ pub(super) fn declare() -> Vec<NodeType> {
         )
         .port(PortSpec::input("value", PortType::Any, "The value."))
         .port(PortSpec { direction: Direction::InOut, ..key("output_key") })
+        .role(Role::Write { can_fail: true })
         .behavior(Set),
         NodeType::new(Kind::Action, "UnsetBlackboard", "Takes away an entry's value.")
             .port(PortSpec { direction: Direction::InOut, ..key("key") })
+            .role(Role::Write { can_fail: false })
             .behavior(Unset),
         NodeType::new(Kind::Action, "WasEntryUpdated", "Succeeds if an entry was written since its last tick.")
             .port(key("entry"))
+            .role(Role::ChangeTest)
             .behavior(Seen(0)),
         on_write(
             "SkipUnlessUpdated",

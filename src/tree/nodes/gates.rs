@@ -1,6 +1,9 @@
 //! Decorators that decide whether their child runs.
 
+use std::io::{Cursor, Write};
+
 use crate::Status::{self, Skipped};
+use crate::registry::Role;
 use crate::{Behavior, Context, Fault, Kind, NodeType, PortSpec, PortType, Value};
 
 pub(super) fn declare() -> Vec<NodeType> {
@@ -21,6 +24,7 @@ pub(super) fn declare() -> Vec<NodeType> {
         )
         .port(PortSpec::input("if", PortType::Script, "The condition."))
         .port(PortSpec::input("else", PortType::Status, "The answer if it is false.").or("FAILURE"))
+        .role(Role::Precondition)
         .behavior(Precondition { open: false }),
     ]
 }
@@ -29,7 +33,7 @@ pub(super) fn declare_format3() -> Vec<NodeType> {
     let types: [(&str, Same); 4] = [
         ("Int", |a, b| Some(a.to_int().ok()? == b.to_int().ok()?)),
         ("Double", |a, b| Some(a.to_number().ok()?.is_close(b.to_number().ok()?))),
-        ("String", |a, b| Some(a.to_text().ok()? == b.to_text().ok()?)),
+        ("String", |a, b| have_same_text(a, b)),
         ("Bool", |a, b| Some(a.to_bool().ok()? == b.to_bool().ok()?)),
     ];
     let declare = |(name, same)| {
@@ -78,6 +82,21 @@ impl Behavior for Precondition {
     fn halt(&mut self, _: &mut Context) {
         self.open = false;
     }
+}
+
+/// Compares as text without building any.
+fn have_same_text(a: &Value, b: &Value) -> Option<bool> {
+    let (text, other) = match (a.text(), b.text()) {
+        _ if a.compound().or(b.compound()).is_some() => return None,
+        (Some(a), Some(b)) => return Some(a == b),
+        (Some(text), None) => (text, b),
+        (None, Some(text)) => (text, a),
+        (None, None) => return Some(a == b && matches!(a, Value::Bool(_)) == matches!(b, Value::Bool(_))),
+    };
+    // The longest number, the least double written out in full, has 327 characters.
+    let mut spelling = Cursor::new([0; 400]);
+    write!(spelling, "{other}").ok()?;
+    Some(text.as_bytes() == &spelling.get_ref()[..spelling.position() as usize])
 }
 
 type Same = fn(&Value, &Value) -> Option<bool>;

@@ -2,7 +2,8 @@
 
 use crate::Status::{self, Failure, Idle, Running, Skipped, Success};
 use crate::input::yaml;
-use crate::registry::{Site, SiteError};
+use crate::registry::{Role, Site, SiteError};
+use crate::tree::Repetition;
 use crate::{Behavior, Context, Fault, Kind, NodeType, PortSpec, PortType, Value};
 
 pub(super) fn declare() -> Vec<NodeType> {
@@ -12,6 +13,7 @@ pub(super) fn declare() -> Vec<NodeType> {
         NodeType::new(Kind::Decorator, id, description)
             .port(PortSpec::input(port, PortType::Count, "How many times; -1 for no end."))
             .port(PortSpec::input("back_to_back", PortType::Bool, back_to_back).or(false))
+            .role(Role::Loop { again })
             .behavior(Counted { again, done: 0 })
     };
     let mut types = vec![
@@ -27,6 +29,7 @@ pub(super) fn declare() -> Vec<NodeType> {
             "KeepRunningUntilFailure",
             "Runs its child again at the next tick after each success.",
         )
+        .role(Role::UntilFailure)
         .behavior(UntilFailure),
     ];
     types.extend(["LoopInt", "LoopBool", "LoopDouble", "LoopString"].map(|id| {
@@ -38,6 +41,7 @@ pub(super) fn declare() -> Vec<NodeType> {
             ))
             .port(PortSpec::output("value", "The current item."))
             .port(PortSpec::input("if_empty", PortType::Status, "The answer when no item is left.").or("SUCCESS"))
+            .role(Role::ForEach)
             .checked_behavior(ForEach { convert: item_type(id), items: None, next: 0, in_child: false }, check_items)
     }));
     types
@@ -65,6 +69,8 @@ impl Behavior for Counted {
                 return Ok(status);
             }
             self.done += 1;
+            let is_counted = self.again == Success && limit != u64::MAX;
+            context.go_round(if is_counted { Repetition::Counted } else { Repetition::Open });
             if self.again == Failure {
                 limit = context.read(0, Value::to_count)?;
             }
@@ -95,7 +101,11 @@ impl Behavior for UntilFailure {
     fn tick(&mut self, context: &mut Context) -> Result<Status, Fault> {
         context.begin();
         let was_running = context.child_status(0) == Running;
-        Ok(match context.tick_child(0) {
+        let status = context.tick_child(0);
+        if status == Success {
+            context.go_round(Repetition::Open);
+        }
+        Ok(match status {
             Failure => Failure,
             Success if was_running => context.give_way(),
             _ => Running,
@@ -177,7 +187,10 @@ impl Behavior for ForEach {
         self.in_child = status == Running;
         Ok(match status {
             Failure | Running => status,
-            _ => context.give_way(),
+            _ => {
+                context.go_round(Repetition::Counted);
+                context.give_way()
+            }
         })
     }
 }

@@ -11,6 +11,8 @@ mod sequences;
 mod timers;
 mod watchers;
 
+pub(super) use sequences::guarded_series;
+
 use crate::registry::{NodeType, Origin};
 
 pub(crate) fn built_ins() -> impl Iterator<Item = NodeType> {

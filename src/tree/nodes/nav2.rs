@@ -3,21 +3,27 @@
 use std::time::Duration;
 
 use crate::Status::{self, Failure, Running, Skipped, Success};
+use crate::registry::Role;
+use crate::tree::Repetition;
 use crate::{Behavior, Context, Fault, Kind, NodeType, PortSpec, PortType, Value};
 
 pub(super) fn declare() -> Vec<NodeType> {
     vec![
         NodeType::new(Kind::Control, "PipelineSequence", "A `Sequence` that keeps ticking its earlier children, and lets them run beside the latest.")
+            .role(Role::Pipeline)
             .behavior(Pipeline { furthest: 0 }),
         NodeType::new(Kind::Control, "RecoveryNode", "Runs its first child. If that fails, runs the second and, if that succeeds, tries the first again.")
             .children(2..=2)
             .port(PortSpec::input("number_of_retries", PortType::Count, "How many recoveries; -1 for no end.").or(1))
+            .role(Role::Recovery)
             .behavior(Recovery::default()),
         NodeType::new(Kind::Control, "RoundRobin", "A `Fallback` that starts after the child that last succeeded.")
             .port(PortSpec::input("wrap_around", PortType::Bool, "Go on from the last child to the first, instead of failing.").or(true))
+            .role(Role::RoundRobin)
             .behavior(RoundRobin::default()),
         NodeType::new(Kind::Decorator, "RateController", "Under a `PipelineSequence`, starts its child again a period after each success, and is RUNNING in between.")
             .port(PortSpec::input("hz", PortType::Positive, "One over the period, in seconds.").or(10.0))
+            .role(Role::Rate)
             .behavior(Rate { next: Duration::ZERO }),
         NodeType::new(Kind::Decorator, "SingleTrigger", "Runs its child once, then fails until its parent resets it.")
             .behavior(SingleTrigger { spent: false }),
@@ -45,6 +51,9 @@ impl Behavior for Pipeline {
                 Skipped => {}
                 _ => result = Success,
             }
+        }
+        if result != Failure && context.has_blind_guard() {
+            return Ok(Running);
         }
         self.furthest = 0;
         context.reset_children();
@@ -87,6 +96,7 @@ impl Behavior for Recovery {
                         return Ok(Failure);
                     }
                     self.retries += 1;
+                    context.go_round(Repetition::Open);
                     if !context.may_loop() {
                         return Ok(Running);
                     }
@@ -107,19 +117,30 @@ impl Behavior for Recovery {
 struct RoundRobin {
     current: usize,
     failed: usize,
+    /// An action has been ticked in the current child.
+    has_acted: bool,
 }
 
 impl Behavior for RoundRobin {
     fn tick(&mut self, context: &mut Context) -> Result<Status, Fault> {
         let (count, wraps) = (context.child_count(), context.read(0, Value::to_bool)?);
         context.begin();
+        let mut answer = None;
+        if !self.has_acted
+            && let Some((position, status)) = context.ask_guards_before(self.current, Failure)
+        {
+            self.failed = self.failed.saturating_sub(self.current - position);
+            self.current = position;
+            answer = Some(status);
+        }
         let mut skipped = 0;
         while self.failed + skipped < count && (wraps || self.current < count) {
             self.current %= count;
-            match context.tick_child(self.current) {
+            match answer.take().unwrap_or_else(|| context.tick_child_noting_actions(self.current, &mut self.has_acted))
+            {
                 Running => return Ok(Running),
                 Success => {
-                    *self = Self { current: self.current + 1, failed: 0 };
+                    *self = Self { current: self.current + 1, ..Self::default() };
                     context.reset_children();
                     return Ok(Success);
                 }
@@ -127,6 +148,7 @@ impl Behavior for RoundRobin {
                 _ => skipped += 1,
             }
             self.current += 1;
+            self.has_acted = false;
         }
         *self = Self::default();
         context.end();

@@ -1,7 +1,7 @@
 //! Nodes that tick all their children in each tick. A child that has finished keeps its status, and is passed over.
 
 use crate::Status::{self, Failure, Running, Skipped, Success};
-use crate::registry::{Site, SiteError};
+use crate::registry::{Role, Site, SiteError};
 use crate::{Behavior, Context, Fault, Kind, NodeType, PortSpec, PortType, Value};
 
 pub(super) fn declare() -> Vec<NodeType> {
@@ -16,9 +16,11 @@ pub(super) fn declare() -> Vec<NodeType> {
         )
         .port(count("success_count", -1, "How many must succeed."))
         .port(count("failure_count", 1, "How many failures end it."))
+        .role(Role::Parallel { waits_for_all: false })
         .checked_behavior(Parallel::default(), check_thresholds),
         NodeType::new(Kind::Control, "ParallelAll", "Runs its children together until all have ended.")
             .port(count("max_failures", 1, "How many failures make it fail."))
+            .role(Role::Parallel { waits_for_all: true })
             .checked_behavior(ParallelAll::default(), check_thresholds),
     ]
 }
@@ -46,16 +48,32 @@ struct Tally {
     successes: usize,
     failures: usize,
     culprit: Option<u32>,
+    /// A guard was blind when this tick began, so the answers of those that have finished are growing old.
+    has_waited: bool,
 }
 
 impl Tally {
+    #[inline]
+    fn begin(&mut self, context: &mut Context) {
+        self.has_waited = context.has_blind_guard();
+        if context.begin() {
+            context.look_ahead_for_blind_guards();
+        }
+    }
+
     /// Ticks a child unless it has finished, and tells whether it was skipped.
     #[inline]
     fn tick(&mut self, context: &mut Context, child: usize) -> bool {
-        if context.child_status(child).is_complete() {
+        let before = context.child_status(child);
+        let status = if !before.is_complete() {
+            context.tick_child(child)
+        } else if self.has_waited && context.can_ask_again(child) {
+            *(if before == Success { &mut self.successes } else { &mut self.failures }) -= 1;
+            context.ask_again(child)
+        } else {
             return false;
-        }
-        match context.tick_child(child) {
+        };
+        match status {
             Success => self.successes += 1,
             Failure => (self.failures, self.culprit) = (self.failures + 1, Some(context.culprit())),
             status => return status == Skipped,
@@ -81,7 +99,7 @@ impl Behavior for Parallel {
         let (tally, count) = (&mut self.0, context.child_count());
         let (needed, skips_count) = context.read(0, |value| Ok((threshold(value, count)?, value.to_i64()? < 0)))?;
         let tolerated = context.read(1, |value| threshold(value, count))?;
-        context.begin();
+        tally.begin(context);
         let mut skipped = 0;
         for child in 0..count {
             skipped += usize::from(tally.tick(context, child));
@@ -105,7 +123,7 @@ impl Behavior for ParallelAll {
     fn tick(&mut self, context: &mut Context) -> Result<Status, Fault> {
         let (tally, count) = (&mut self.0, context.child_count());
         let tolerated = context.read(0, |value| threshold(value, count))?;
-        context.begin();
+        tally.begin(context);
         let skipped = (0..count).filter(|&child| tally.tick(context, child)).count();
         Ok(if skipped == count {
             Skipped

@@ -1,6 +1,8 @@
 //! Nodes that run their children one after another.
 
 use crate::Status::{self, Failure, Idle, Running, Skipped, Success};
+use crate::registry::Role;
+use crate::registry::Stepping::{GivingWay, Reactive, Resuming};
 use crate::tree::Op;
 use crate::{Behavior, Context, Fault, Kind, NodeType, PortSpec, PortType, Value};
 
@@ -9,26 +11,39 @@ pub(super) fn declare() -> Vec<NodeType> {
     let flag = |name, description| PortSpec::input(name, PortType::Bool, description).or(false);
     vec![
         control("Sequence", "Runs its children in order until one fails. A running child is resumed at the next tick.")
+            .role(Role::sequence(Resuming))
             .native(Op::Sequence),
         control("Fallback", "Runs its children in order until one succeeds. A running child is resumed at the next tick.")
+            .role(Role::fallback(Resuming))
             .native(Op::Fallback),
         control("ReactiveSequence", "A `Sequence` that starts from its first child at every tick, and halts a later one that is no longer reached.")
+            .role(Role::sequence(Reactive))
             .native(Op::ReactiveSequence),
         control("ReactiveFallback", "A `Fallback` that starts from its first child at every tick, and halts a later one that is no longer reached.")
+            .role(Role::fallback(Reactive))
             .native(Op::ReactiveFallback),
         control("AsyncSequence", "A `Sequence` that gives way to the guards above it after each instant child.")
-            .behavior(Stepwise { onward: Success, place: Place::default() }),
+            .role(Role::sequence(GivingWay))
+            .behavior(Stepwise { onward: Success, gives_way: true, place: Place::default() }),
         control("AsyncFallback", "A `Fallback` that gives way to the guards above it after each instant child.")
-            .behavior(Stepwise { onward: Failure, place: Place::default() }),
+            .role(Role::fallback(GivingWay))
+            .behavior(Stepwise { onward: Failure, gives_way: true, place: Place::default() }),
         control("SequenceWithMemory", "An `AsyncSequence` that, after a failure or a halt, goes on from the same child.")
             .port(flag("back_to_back", "Do not give way between children, as format 3's `SequenceStar`."))
             .port(flag("forget_on_halt", "Start again after a halt, as format 3's `SequenceStar`."))
+            .role(Role::sequence(GivingWay))
             .behavior(WithMemory::default()),
         control("TryCatch", "Runs all children but the last as a `Sequence`. If one fails, runs the last and then fails.")
             .children(2..=usize::MAX)
-            .port(flag("catch_on_halt", "Also tick the last child, once, when halted before reaching it."))
+            .port(flag("catch_on_halt", "When halted, also give the last child one tick, in which all its calls and messages are sent."))
+            .role(Role::TryCatch)
             .behavior(TryCatch::default()),
     ]
+}
+
+/// A `Sequence` or a `Fallback` that may have to ask its guards again, which the engine's own routine for them cannot.
+pub(in crate::tree) fn guarded_series(onward: Status) -> Box<dyn Behavior> {
+    Box::new(Stepwise { onward, gives_way: false, place: Place::default() })
 }
 
 /// How far a node has got through its children.
@@ -36,6 +51,8 @@ pub(super) fn declare() -> Vec<NodeType> {
 struct Place {
     current: usize,
     skipped: usize,
+    /// An action has been ticked in the current child, so the guards before it have served their purpose.
+    has_acted: bool,
 }
 
 impl Place {
@@ -45,9 +62,18 @@ impl Place {
         if context.begin() {
             self.skipped = 0;
         }
+        if !self.has_acted
+            && let Some((position, status)) = context.ask_guards_before(self.current, onward)
+        {
+            self.current = position;
+            self.skipped = self.skipped.min(position);
+            return status;
+        }
         while self.current < count {
             let is_fresh = context.child_status(self.current) == Idle;
-            match context.tick_child(self.current) {
+            let status = context.tick_child_noting_actions(self.current, &mut self.has_acted);
+            self.has_acted &= status == Running;
+            match status {
                 Skipped => self.skipped += 1,
                 status if status != onward => return status,
                 _ if give_way && is_fresh && self.current + 1 < count => {
@@ -70,12 +96,13 @@ impl Place {
 #[derive(Clone)]
 struct Stepwise {
     onward: Status,
+    gives_way: bool,
     place: Place,
 }
 
 impl Behavior for Stepwise {
     fn tick(&mut self, context: &mut Context) -> Result<Status, Fault> {
-        let status = self.place.advance(context, context.child_count(), self.onward, true);
+        let status = self.place.advance(context, context.child_count(), self.onward, self.gives_way);
         if status != Running {
             self.place.restart(context);
         }
@@ -148,9 +175,15 @@ impl Behavior for TryCatch {
     }
 
     fn halt(&mut self, context: &mut Context) {
-        if self.catch_on_halt && self.caught.is_none() && context.status() != Idle {
-            context.reset_children();
-            context.clean_up_with(context.child_count() - 1);
+        let last = context.child_count() - 1;
+        if self.catch_on_halt && context.status() != Idle {
+            if self.caught.is_none() {
+                context.reset_children();
+                context.clean_up_with(last);
+            } else if context.child_sends_words(last) {
+                // The clean-up has begun, and the rest of its calls and messages must not be lost.
+                context.clean_up_with(last);
+            }
         }
         *self = Self::default();
     }

@@ -3,19 +3,23 @@
 use std::time::Duration;
 
 use crate::Status::{self, Failure, Running, Success};
+use crate::registry::Role;
 use crate::{Behavior, Context, Fault, Kind, NodeType, PortSpec, PortType, Value};
 
 pub(super) fn declare() -> Vec<NodeType> {
     let time = |name, description| PortSpec::input(name, PortType::Milliseconds, description);
     vec![
-        NodeType::new(Kind::Decorator, "Timeout", "Halts its child and fails if the child runs too long.")
+        NodeType::new(Kind::Decorator, "Timeout", "Halts its child and fails if the child runs too long. Over a blind guard, it then fails at once until the data is back.")
             .port(time("msec", "The limit; 0 for none."))
-            .behavior(Timeout(Timer(None))),
+            .role(Role::Timeout)
+            .behavior(Timeout { timer: Timer(None), has_given_up: false }),
         NodeType::new(Kind::Decorator, "Delay", "Waits, then runs its child.")
             .port(time("delay_msec", "How long to wait."))
+            .role(Role::Delay)
             .behavior(Delay(Timer(None))),
         NodeType::new(Kind::Action, "Sleep", "Waits, then succeeds.")
             .port(time("msec", "How long to wait."))
+            .role(Role::Wait)
             .behavior(Sleep(Timer(None))),
     ]
 }
@@ -35,12 +39,29 @@ impl Timer {
 }
 
 #[derive(Clone)]
-struct Timeout(Timer);
+struct Timeout {
+    timer: Timer,
+    /// The limit passed while the child waited for an answer, and the child has given none since.
+    has_given_up: bool,
+}
+
+impl Timeout {
+    fn expire(&mut self, context: &mut Context) -> Status {
+        const REASON: &str = "its time limit passed";
+        let is_news = !self.has_given_up;
+        self.has_given_up = context.child_only_asks(0) && context.child_awaits_an_answer(0);
+        self.timer = Timer(None);
+        context.explain(REASON);
+        context.cause_halts();
+        context.reset_child(0);
+        if is_news { context.fail_because(REASON) } else { Failure }
+    }
+}
 
 impl Behavior for Timeout {
     fn tick(&mut self, context: &mut Context) -> Result<Status, Fault> {
         context.begin();
-        let Self(timer) = self;
+        let timer = &mut self.timer;
         if timer.0.is_some_and(|deadline| deadline <= context.now()) && context.child_status(0) != Running {
             timer.0 = None;
         }
@@ -49,14 +70,16 @@ impl Behavior for Timeout {
         }
         let deadline = timer.deadline(context)?;
         let is_late = deadline <= context.now();
-        // With slow ticks, work that ended in time may be seen only after the deadline.
-        let status = if is_late && !context.work_ended_by(deadline) { Running } else { context.tick_child(0) };
+        // With slow ticks, work that ended in time may be seen only after the deadline. Asking a guard does no harm.
+        let is_hopeless = is_late && !context.work_ended_by(deadline) && !context.is_child_blind(0);
+        let status = if is_hopeless { Running } else { context.tick_child(0) };
+        // Starting over would make a reactive parent stop and start its next child once in every limit.
+        self.has_given_up &= status == Running
+            && (context.is_child_blind(0) || (context.is_asked_again() && context.child_awaits_an_answer(0)));
         if status.is_complete() {
-            timer.0 = None;
-        } else if is_late {
-            timer.0 = None;
-            context.reset_child(0);
-            return Ok(context.fail_because("its time limit passed"));
+            self.timer = Timer(None);
+        } else if is_late || self.has_given_up {
+            return Ok(self.expire(context));
         } else if deadline != Duration::MAX {
             context.wake_at(deadline);
         }
@@ -64,7 +87,8 @@ impl Behavior for Timeout {
     }
 
     fn halt(&mut self, _: &mut Context) {
-        self.0 = Timer(None);
+        self.timer = Timer(None);
+        self.has_given_up = false;
     }
 }
 

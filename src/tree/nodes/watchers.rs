@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::Status::{self, Running};
+use crate::registry::Role;
 use crate::tree::Watch;
 use crate::{Behavior, Context, Fault, Kind, NodeType, PortSpec, PortType, Value};
 
@@ -17,12 +18,14 @@ pub(super) fn declare() -> Vec<NodeType> {
             "GoalUpdated",
             "Succeeds if the goal has changed since the previous tick, in which it was asked too.",
         )
+        .role(Role::ChangeTest)
         .behavior(GoalUpdated { goals: Goals::default(), last_tick: None }),
         on_goals(
             Kind::Condition,
             "GlobalUpdatedGoal",
             "Succeeds at its first tick, and if the goal has changed since its last.",
         )
+        .role(Role::ChangeTest)
         .behavior(Goals::default()),
         on_goals(
             Kind::Decorator,
@@ -37,6 +40,7 @@ pub(super) fn declare() -> Vec<NodeType> {
         )
         .port(watched("path"))
         .port(PortSpec::input("seconds", PortType::Positive, "For how long.").or(1.0))
+        .role(Role::ChangeTest)
         .behavior(Expiry { path: Watch::default(), since: Duration::ZERO }),
     ]
 }
