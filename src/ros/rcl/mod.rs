@@ -3,6 +3,7 @@
 //! Each handle keeps its [`Node`] alive, so the context is shut down only after the last wait has ended.
 #![allow(unsafe_code)]
 
+mod dead_ports;
 mod graph;
 mod node;
 mod overrides;

@@ -133,6 +133,7 @@ impl Node {
         if let Some(other) = std::env::var("ROS_DISTRO").ok().filter(|distro| distro != BUILT_FOR) {
             return Err(format!("this program was built for ROS {BUILT_FOR}, and {other} is sourced; build it again"));
         }
+        let _until_ours_are_open = super::dead_ports::reserve();
         let (context, name) = (Context::new(arguments)?, c_string(name)?);
         // SAFETY: the context is valid and outlives the node, and no other thread uses either yet.
         unsafe {
