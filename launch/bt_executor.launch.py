@@ -4,12 +4,12 @@ import json
 import signal
 from typing import Any
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, TimerAction
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, TimerAction
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
-from launch import LaunchContext, LaunchDescription
+from launch import Action, LaunchContext, LaunchDescription
 
 TEXT_PARAMETERS = {
     "tree": "A path, a package:// URL, or XML text.",
@@ -27,6 +27,15 @@ OPTIONS = {
 ARGUMENTS = TEXT_PARAMETERS | OTHER_PARAMETERS | OPTIONS
 PANIC_STATUS = 101
 RESPAWN_DELAY_SECONDS = 1.0
+# An executor cancels the goals that a dead one of its name left. This one only stays up long enough for that.
+CLEAN_UP = {
+    "tree": '<ForceFailure name="the executor died"><Sleep name="cancelling its goals" msec="6000"/></ForceFailure>',
+    "bindings": "",
+    "main_tree": "",
+    "on_finish": "exit",
+    "use_sim_time": "false",
+    "tick_rate": "10.0",
+}
 
 
 def has_died(status: int) -> bool:
@@ -50,21 +59,25 @@ def start(context: LaunchContext) -> list[Node]:
     given = {name: value for name in ARGUMENTS if (value := LaunchConfiguration(name).perform(context))}
     respawns = IfCondition(given.get("respawn", "false")).evaluate(context)
 
-    def node() -> Node:
-        return Node(
-            package="bt_executor",
-            executable="bt_executor",
-            namespace=given.get("namespace"),
-            ros_arguments=ros_arguments(given),
-            output="screen",
-            on_exit=respawn,
-        )
+    def on_exit(event: Any, context: LaunchContext) -> list[Action]:
+        if context.is_shutdown or not has_died(event.returncode):
+            return []
+        # By now an enclosing group's namespace, remappings and parameters are out of scope. The command still has them.
+        same = {"name": "bt_executor", "env": event.env, "cwd": event.cwd, "prefix": "", "output": "screen"}
+        if respawns:
+            again = ExecuteProcess(cmd=event.cmd, on_exit=on_exit, **same)
+            return [TimerAction(period=RESPAWN_DELAY_SECONDS, actions=[again])]
+        return [ExecuteProcess(cmd=[*event.cmd, "--ros-args", *ros_arguments(CLEAN_UP)], **same)]
 
-    def respawn(event: Any, context: LaunchContext) -> list[TimerAction]:
-        is_wanted = respawns and has_died(event.returncode) and not context.is_shutdown
-        return [TimerAction(period=RESPAWN_DELAY_SECONDS, actions=[node()])] if is_wanted else []
-
-    return [node()]
+    node = Node(
+        package="bt_executor",
+        executable="bt_executor",
+        namespace=given.get("namespace"),
+        ros_arguments=ros_arguments(given),
+        output="screen",
+        on_exit=on_exit,
+    )
+    return [node]
 
 
 def generate_launch_description() -> LaunchDescription:
