@@ -13,3 +13,18 @@ def ros(tmp_path):
     domain = Domain(tmp_path)
     yield domain
     domain.close()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--attempts", type=int, default=1, help="how often to run each test that is marked `race`")
+
+
+@pytest.fixture(autouse=True)
+def attempt():
+    """Numbers the runs of a test that is marked `race`."""
+
+
+def pytest_generate_tests(metafunc):
+    attempts = metafunc.config.getoption("attempts")
+    if attempts > 1 and metafunc.definition.get_closest_marker("race"):
+        metafunc.parametrize("attempt", range(attempts))

@@ -9,7 +9,7 @@ from action_msgs.srv import CancelGoal
 from bt_test_interfaces.action import Drive
 from rclpy.action import ActionClient
 from std_msgs.msg import Bool
-from support.driving import bindings, drive, wait_listed, wait_none_listed
+from support.driving import bindings, drive, guard, wait_listed, wait_none_listed
 from support.executor import Executor
 from support.server import Server
 from support.waiting import wait_until
@@ -219,7 +219,8 @@ def switch(ros, server, clear, tree, old, new):
     """Halts Drive and starts Lift. Gives both goals, and a time before the halt."""
     lift = Server(ros, "lift", Drive)
     # A first goal shows that Lift's server has been discovered.
-    node = Executor(ros, f"<Sequence><Lift/>{tree}</Sequence>", bindings(Drive=drive(**old), Lift=drive("lift", **new)))
+    leaves = bindings(Drive=drive(**old), Lift=drive("lift", **new), IsClear=guard(when_unknown="wait"))
+    node = Executor(ros, f"<Sequence><Lift/>{tree}</Sequence>", leaves)
     lift.goal().succeed()
     halted = server.goal()
     began = time.monotonic()

@@ -115,24 +115,18 @@ def test_nan_is_no_data(ros, server):
     assert server.goal(1).outcome is None
 
 
-def test_a_latched_message_outlasts_the_default_max_age(ros, server):
-    ros.node.create_publisher(Gauge, "range", LATCHED).publish(FAR)
-    node = Executor(ros, AVOIDING, bindings())
-    goal = server.goal()
-    node.wait_ticks(300)
-    assert goal.cancels == []
-
-
 @pytest.mark.parametrize("answer", ["failure", "success"])
 def test_when_unknown_answers_in_place_of_waiting(ros, answer):
     status = Executor(ros, "<IsObstacleDetected/>", bindings(f"when_unknown: {answer}")).wait(answer.upper())
     assert status.ticks == 1
 
 
-def test_a_latched_message_ages_once_another_kind_of_publisher_joins(ros, server):
-    ros.node.create_publisher(Gauge, "range", LATCHED).publish(FAR)
-    node = Executor(ros, AVOIDING, bindings())
+def test_latched_and_volatile_publishers_of_one_topic_are_both_heard(ros, server):
+    latched, volatile = ros.node.create_publisher(Gauge, "range", LATCHED), ros.stream(Gauge, "range", None)
+    latched.publish(FAR)
+    Executor(ros, f'<Retry num_attempts="-1">{AVOIDING}</Retry>', bindings("max_age: never"))
     goal = server.goal()
-    ros.node.create_publisher(Gauge, "range", 10)
-    goal.wait_cancelled()
-    node.wait("RUNNING", "no message in the last 2 s")
+    wait_until(lambda: goal.cancels or volatile.publisher.publish(NEAR))
+    volatile.publisher.wait_for_all_acked()
+    latched.publish(FAR)
+    assert server.goal(1).outcome is None

@@ -112,6 +112,38 @@ def test_a_swap_neither_confirms_nor_loses_a_cancel_that_is_under_way(node, serv
     mission.ends(GoalStatus.STATUS_CANCELED, "IDLE")
 
 
+def test_a_cancel_does_not_wait_for_an_earlier_trees_goal(node, server):
+    server.stop_delay = 3600
+    Mission(node, '<Drive label="stubborn"/>')
+    stubborn = server.goal()
+    mission = Mission(node, "<Sleep msec='3600000'/>")
+    wait_until(lambda: stubborn.cancels)
+    mission.cancel()
+    mission.ends(GoalStatus.STATUS_CANCELED, "IDLE")
+    assert node.status.unconfirmed_cancels
+    node.process.kill()
+
+
+# It takes long enough to load that a request sent after it arrives first.
+SLOW = "<Sequence><Drive/>" + "".join(f'<Script code="key{n} := {n}"/>' for n in range(300_000)) + "</Sequence>"
+
+
+def test_a_halt_while_the_tree_loads_aborts_its_goal(ros, node, server):
+    node.trigger("halt")
+    mission = Mission(node, ros.file("slow.xml", SLOW))
+    node.trigger("halt")
+    mission.ends(GoalStatus.STATUS_ABORTED, "IDLE", "~/halt")
+    node.swap('<Drive label="next"/>')
+    assert server.goal().request.label == "next"
+
+
+def test_an_entry_typed_as_a_list_gives_a_loop_its_rounds(node, server):
+    server.on_goal = lambda goal: goal.succeed()
+    tree = '<LoopString queue="{shelves}" value="{shelf}"><Drive label="{shelf}"/></LoopString>'
+    Mission(node, tree, shelves="[A1, B2]").ends(GoalStatus.STATUS_SUCCEEDED, "SUCCESS")
+    assert labels(server) == ["A1", "B2"]
+
+
 ENDINGS = {
     "goal": (lambda node: Mission(node, "<AlwaysSuccess/>"), "another tree"),
     "swap": (lambda node: node.swap("<AlwaysSuccess/>"), "another tree"),

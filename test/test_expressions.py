@@ -17,6 +17,7 @@ leaves:
     type: sensor_msgs/msg/LaserScan
     ports: {topic: null, limit: 0.5, index: 0}
     when: min(msg.ranges) < limit
+    max_age: while_published
   IsNearAt: {<<: *scan, when: "msg.ranges[index] < limit"}
   Joints:
     topic: joints
@@ -29,13 +30,16 @@ leaves:
       size: abs(msg.position[1])
       reach: hypot(msg.position[0], msg.position[1])
       capped: min(msg.position[0], 1)
-      absent: msg.effort[0]
   Pose:
     topic: pose
     type: geometry_msgs/msg/PoseStamped
     outputs: {yaw: msg.pose.orientation.yaw, time: msg.header.stamp.seconds, position: msg.pose.position}
   HasFix: {topic: fix, type: sensor_msgs/msg/NavSatFix, when: msg.status.status == msg.status.STATUS_GBAS_FIX}
-  Gauge: &gauge {topic: gauge, type: bt_test_interfaces/msg/Gauge, outputs: {serial: msg.serial, value: msg.value}}
+  Gauge: &gauge
+    topic: gauge
+    type: bt_test_interfaces/msg/Gauge
+    outputs: {serial: msg.serial, value: msg.value}
+    max_age: while_published
   IsHigh: {<<: *gauge, when: msg.level == HIGH}
   Counter: {<<: *gauge, topic: counter}
   Brief: {<<: *gauge, topic: brief, max_age: 0.5}
@@ -95,7 +99,7 @@ def test_no_valid_reading_is_no_data_even_when_inverted(node, topic, ranges, lea
 def test_functions_indexes_and_membership_work_on_arrays(node):
     latch(node, "joints", JointState(name=["wrist", "elbow"], position=[3.0, -4.0]))
     expected = {"count": 2, "first": "wrist", "most": 3, "size": 4, "reach": 5, "capped": 1}
-    ports = " ".join(f'{port}="{{{port}}}"' for port in [*expected, "absent"])
+    ports = " ".join(f'{port}="{{{port}}}"' for port in expected)
     assert node.succeed(f"<Joints {ports}/>") == expected
 
 

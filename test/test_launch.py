@@ -90,6 +90,39 @@ def test_respawn_starts_a_killed_node_again_and_it_cancels_what_was_left(ros):
 
 
 @needs_ros2
+def test_without_respawn_a_killed_nodes_goal_is_cancelled_and_the_tree_does_not_start_again(ros):
+    server = Server(ros, "drive", Drive)
+    program = launch(ros, tree="<Drive/>", bindings=ros.file("robot.yaml", BINDINGS), use_sim_time="false")
+    server.goal()
+    program.kill("bt_executor")
+    server.goal().wait_cancelled()
+    program.wait()
+    assert len(server.requests) == 1
+
+
+GROUP = """<launch><group>
+  <push_ros_namespace namespace="robot"/>
+  <set_remap from="drive" to="wheels"/>
+  <set_parameter name="blackboard.place" value="dock"/>
+  <include file="$(find-pkg-share bt_executor)/launch/bt_executor.launch.py">
+    <arg name="tree" value="mission.xml"/><arg name="bindings" value="robot.yaml"/><arg name="respawn" value="true"/>
+  </include>
+</group></launch>"""
+
+
+@needs_ros2
+def test_respawn_keeps_the_namespace_remappings_and_parameters_of_its_group(ros):
+    server = Server(ros, "/robot/wheels", Drive)
+    ros.file("mission.xml", '<Drive label="{place}"/>')
+    ros.file("robot.yaml", BINDINGS)
+    program = Program(ros, "ros2", "launch", ros.file("group.launch.xml", GROUP))
+    server.goal()
+    program.kill("bt_executor")
+    server.goal().wait_cancelled()
+    assert server.goal(1).request.label == "dock"
+
+
+@needs_ros2
 def test_the_ros2_command_swaps_the_tree_and_reads_the_status(ros):
     server = Server(ros, "drive", Drive)
     Executor(ros, "<Drive/>", BINDINGS)

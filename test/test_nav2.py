@@ -357,6 +357,29 @@ def test_a_planner_leaves_no_path_or_code_from_an_earlier_run(ros, nav2, node):
         assert (ending.status, ending.entries["code"], ending.entries.get("path")) == (status, code, None)
 
 
+@pytest.mark.parametrize(
+    ("leaf", "name", "kind"),
+    [
+        ('<NavigateToPose goal="{goal}"/>', "navigate_to_pose", action.NavigateToPose),
+        ('<NavigateThroughPoses goals="{goal}"/>', "navigate_through_poses", action.NavigateThroughPoses),
+    ],
+    ids=["NavigateToPose", "NavigateThroughPoses"],
+)
+def test_a_mission_ends_when_an_operator_cancels_its_drive(ros, node, leaf, name, kind):
+    server = Server(ros, name, kind)
+    node.start(f"<Sequence>{leaf * 2}</Sequence>")
+    server.goal()
+    ros.call(CancelGoal, f"{name}/_action/cancel_goal", CancelGoal.Request())
+    assert (node.finish().status, len(server.requests)) == ("FAILURE", 1)
+
+
+def test_a_path_check_before_the_controller_sends_one_goal(nav2, node):
+    follow = '<ReactiveSequence><IsPathValid path="{path}"/><FollowPath path="{path}"/></ReactiveSequence>'
+    node.start(f'<Sequence><ComputePathToPose goal="{{goal}}" path="{{path}}"/>{follow}</Sequence>')
+    nav2.validity.request(50)
+    assert (len(nav2.controller.requests), nav2.controller.goal().cancels) == (1, [])
+
+
 def test_follow_path_resends_for_a_new_controller_but_not_for_an_empty_path(ros, nav2, node):
     selector = ros.node.create_publisher(String, "controller_selector", LATCHED)
     paths = [PathMessage(poses=[pose(1)]), PathMessage(), PathMessage(poses=[pose(2)])]

@@ -1,7 +1,9 @@
 """An executor cancels the goals that a killed one of its name left, and no others."""
 
 import os
+import shutil
 import signal
+import subprocess
 import time
 
 import pytest
@@ -125,3 +127,44 @@ def test_the_goals_of_a_live_namesake_and_of_a_dead_stranger_are_left_alone(ros,
     orphan.wait_cancelled()
     assert node.stop() == 0
     assert (namesakes.cancels, strangers.cancels) == ([], [])
+
+
+CONTAINER = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "bt_executor"]
+needs_containers = pytest.mark.skipif(
+    not shutil.which("unshare") or subprocess.run([*CONTAINER[:-1], "true"], capture_output=True).returncode != 0,
+    reason="PID namespaces cannot be made",
+)
+
+
+def contained(ros, tree, **options):
+    """An executor in a PID namespace of its own. `unshare` passes on no signal but SIGKILL."""
+    node = Executor(ros, tree, bindings(), command=CONTAINER, **options)
+    ros.cleanup.callback(node.process.kill)
+    return node
+
+
+@needs_containers
+def test_an_orphan_is_cancelled_from_another_container_before_the_new_goal(ros, server):
+    old = contained(ros, "<Drive/>")
+    orphan = server.goal()
+    old.stop(signal.SIGKILL)
+    contained(ros, "<Drive/>")
+    orphan.wait_cancelled()
+    assert orphan.cancels[0] < server.goal(1).accepted_at
+
+
+@needs_containers
+def test_the_goal_of_a_namesake_that_can_be_heard_in_another_container_is_left_alone(ros, server):
+    contained(ros, "<Drive/>")
+    first = server.goal()
+    contained(ros, "<Drive/>", ros_args=["-r", "~/status:=/second/status"], name="/second").wait_ticks(600)
+    assert (first.cancels, server.goal(1).cancels) == ([], [])
+
+
+def test_an_orphan_is_cancelled_when_its_author_dies_later(ros, server):
+    namesake = Executor(ros, "<Drive/>", bindings())
+    goal = server.goal()
+    Executor(ros, "<Drive/>", bindings())
+    server.goal(1)
+    namesake.stop(signal.SIGKILL)
+    goal.wait_cancelled()

@@ -1,8 +1,10 @@
 """The node as a ROS citizen: parameters, names, signals and sockets."""
 
+import ctypes
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -88,6 +90,43 @@ def test_a_plain_set_answers_for_each_parameter(ros):
     assert get(node, "on_finish", "tick_rate") == ["hold", 20.0]
 
 
+def test_a_plain_set_of_the_tree_and_its_bindings_starts_it_once(ros):
+    server = Server(ros, "drive", Drive)
+    node = Executor(ros, '<Drive label="old"/>', BINDINGS)
+    server.goal()
+
+    def load(tree):
+        trees = f'<BehaviorTree ID="A"><Drive/></BehaviorTree><BehaviorTree ID="B">{tree}</BehaviorTree>'
+        values = {
+            "bindings": ros.file("new.yaml", BINDINGS + "  Go: {action: drive, type: bt_test_interfaces/action/Drive}"),
+            "main_tree": "B",
+            "tree": f'<root BTCPP_format="4">{trees}</root>',
+            "blackboard.place": "new",
+        }
+        changes = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+        results = node.call(SetParameters, "set_parameters", SetParameters.Request(parameters=changes)).results
+        return [result.successful for result in results]
+
+    assert load("<Og/>") == [False, False, False, True]
+    assert server.goal().cancels == []
+    assert load('<Go label="{place}"/>') == [True] * 4
+    assert server.goal(1).request.label == "new" and node.log.count("starting") == 2
+
+
+def test_a_tree_that_is_not_utf_8_is_refused(ros):
+    server = Server(ros, "drive", Drive)
+    node = Executor(ros, "<Drive/>", BINDINGS)
+    server.goal()
+    request = SetParameters.Request(parameters=[Parameter("tree", value="").to_parameter_msg()])
+    # rclpy encodes what it sends, but not text that is ASCII, so the byte is changed where the text is stored.
+    text = "".join(['<Drive label="caf', '?"/>'])
+    request.parameters[0].value.string_value = text
+    ctypes.memset(id(text) + sys.getsizeof(text) - 1 - len(text) + text.index("?"), 0xE9, 1)
+    (result,) = node.call(SetParameters, "set_parameters", request).results
+    assert not result.successful and "not UTF-8" in result.reason
+    assert node.wait_ticks(1).running == ["Drive"] and server.goal().cancels == []
+
+
 def test_parameter_events_tell_of_new_changed_and_deleted_parameters(ros):
     events = ros.record(ParameterEvent, "/parameter_events")
     node = Executor(ros)
@@ -136,8 +175,9 @@ bt_executor: {ros__parameters: {tick_rate: 6}}
         (["--ros-args", "-p", "tick_rate:=-1"], "tick_rate"),
         (["--ros-args", "--params-file", "absent.yaml"], "absent.yaml"),
         (["mission.xml"], "-p tree:="),
+        (["--ros-args", "-p", b"tree:=caf\xe9.xml"], "not UTF-8"),
     ],
-    ids=["value", "file", "argument"],
+    ids=["value", "file", "argument", "encoding"],
 )
 def test_a_bad_setting_at_start_up_exits_with_1(ros, arguments, reason):
     done = subprocess.run(["bt_executor", *arguments], env=ros.env, capture_output=True, text=True, timeout=TIMEOUT)

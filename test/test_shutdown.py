@@ -119,11 +119,13 @@ def fill(pipe):
     os.close(end)
 
 
+@pytest.mark.parametrize("level", ["info", "debug"])
 @pytest.mark.parametrize("console", ["closed", "full"])
-def test_shutdown_cancels_and_ends_when_the_console_is(ros, server, console):
+def test_shutdown_cancels_and_ends_when_the_console_is(ros, server, console, level):
     reader, writer = os.pipe()
     tree, leaves = ros.file("tree.xml", "<Drive/>"), ros.file("bindings.yaml", bindings())
-    command = ["bt_executor", "--ros-args", "-p", f"tree:={tree}", "-p", f"bindings:={leaves}"]
+    command = ["bt_executor", "--ros-args", "-p", f"tree:={tree}", "-p", f"bindings:={leaves}", "--log-level", level]
+    # At the level `debug`, rcl logs from the thread that sends cancels, and fills the pipe by itself.
     process = subprocess.Popen(command, env=ros.env, stdout=writer, stderr=writer)
     ros.cleanup.callback(process.kill)
     ros.cleanup.callback(os.close, writer)

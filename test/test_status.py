@@ -158,3 +158,47 @@ def test_diagnostics_name_each_trouble_while_it_lasts(ros):
     time.sleep(0.05)
     node.process.send_signal(signal.SIGCONT)
     wait("tick overruns", DiagnosticStatus.WARN)
+
+
+def test_a_run_time_error_is_an_error_in_the_diagnostics_until_the_next_tree(ros):
+    arrays = ros.record(DiagnosticArray, "/diagnostics")
+
+    def errors():
+        return [it.message for array in arrays[-1:] for it in array.status if it.level == DiagnosticStatus.ERROR]
+
+    node = Executor(ros, '<Sleep msec="{unset}"/>')
+    assert "the key `unset` has no value" in wait_until(errors)[0]
+    node.swap("<AlwaysFailure/>")
+    wait_until(lambda: not errors())
+
+
+def test_the_log_gives_the_reason_of_a_retried_failure_with_its_codes_name(ros, server):
+    node = Executor(ros, '<Retry num_attempts="2"><Drive/></Retry>', BINDINGS)
+    server.goal().abort(error_code=Drive.Result.STUCK)
+    server.goal(1).succeed()
+    node.wait_log("Drive failed: the goal was aborted by /drive, error_code 104 (STUCK)")
+
+
+@pytest.mark.parametrize(
+    ("end", "cause"),
+    [
+        (lambda node, clear: clear.set(None), "IsClear: waiting for /clear: no message in the last 1 s"),
+        (lambda node, clear: clear.set(Bool(data=False)), "IsClear: `msg.data` is false on /clear"),
+        (lambda node, clear: node.trigger("pause"), "the tree is paused"),
+        (lambda node, clear: node.swap(WAIT), "another tree has taken its place"),
+    ],
+    ids=["stale", "false", "pause", "swap"],
+)
+def test_the_log_gives_the_cause_of_a_cancel(ros, server, end, cause):
+    clear = ros.stream(Bool, "clear", Bool(data=True))
+    node = Executor(ros, GUARDED, BINDINGS.replace("max_age: 30", "max_age: 1"))
+    server.goal()
+    end(node, clear)
+    node.wait_log(f"cancelling the goal of Drive on /drive ({cause})")
+
+
+def test_a_condition_that_is_false_is_no_warning_even_where_it_is_hidden(ros):
+    ros.stream(Bool, "clear", Bool(data=False))
+    node = Executor(ros, "<ForceSuccess><IsClear/></ForceSuccess>", BINDINGS)
+    node.wait_log("IsClear failed (hidden by ForceSuccess)")
+    assert "[WARN]" not in node.log

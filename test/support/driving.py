@@ -15,10 +15,19 @@ def drive(action: str = "drive", **keys: Any) -> dict[str, Any]:
     return {"action": action, "type": "bt_test_interfaces/action/Drive", **keys}
 
 
+def guard(topic: str = "clear", **keys: Any) -> dict[str, Any]:
+    """The binding of a guard on a `Bool` topic."""
+    return {"topic": topic, "type": "std_msgs/msg/Bool", "when": "msg.data", **keys}
+
+
+def service(name: str, **keys: Any) -> dict[str, Any]:
+    """The binding of a `Trigger` service."""
+    return {"service": name, "type": "std_srvs/srv/Trigger", **keys}
+
+
 def bindings(**leaves: dict[str, Any]) -> str:
     """`Drive` and the guard `IsClear`, with `leaves` added or in their place."""
-    guard = {"topic": "clear", "type": "std_msgs/msg/Bool", "when": "msg.data"}
-    return str(yaml.safe_dump({"leaves": {"Drive": drive(), "IsClear": guard, **leaves}}))
+    return str(yaml.safe_dump({"leaves": {"Drive": drive(), "IsClear": guard(), **leaves}}))
 
 
 def wait_listed(node: Executor, text: str = "") -> None:

@@ -19,7 +19,7 @@ class Responder:
         self.answer: Callable[[Any], dict[str, Any]] = lambda request: fields
         self.requests: list[Any] = []
         self._held: Any = None
-        domain.node.create_service(kind, name, self._respond, callback_group=ReentrantCallbackGroup())
+        self.service = domain.node.create_service(kind, name, self._respond, callback_group=ReentrantCallbackGroup())
 
     def request(self, index: int = 0) -> Any:
         """Waits for a request."""
