@@ -5,14 +5,14 @@ import time
 
 import pytest
 from bt_test_interfaces.action import Drive
-from std_msgs.msg import Bool
+from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 from support.driving import bindings, service
 from support.executor import Executor
 from support.listener import STALL
 from support.program import Program
 from support.responder import Responder
-from support.rig import WAIT
+from support.rig import WAIT, seconds
 from support.server import Server
 from support.waiting import TIMEOUT, wait_until
 
@@ -74,11 +74,26 @@ def test_a_message_that_nobody_hears_does_not_delay_a_critical_leaf(ros):
     assert not any(leaf.endswith("Stop") for status in node.statuses for leaf in status.running)
 
 
-def test_a_message_does_not_wait_for_discovery_once_the_robot_may_be_moving(ros, server):
-    node = Executor(ros, "<Sequence><Drive/><Stop/></Sequence>", bindings(**LEAVES))
+def test_once_the_robot_may_be_moving_a_message_goes_to_each_subscriber_as_it_is_found(ros, server):
+    stops = ros.record(String, "stop")
+    node = Executor(ros, '<Sequence><Drive/><Stop data="now"/></Sequence>', bindings(**LEAVES))
     server.goal().succeed()
-    node.wait("SUCCESS")
-    assert not any(leaf.endswith("Stop") for status in node.statuses for leaf in status.running)
+    wait_until(lambda: stops)
+    heard_at = ros.node.get_clock().now().nanoseconds / 1e9
+    ended = node.wait("SUCCESS")
+    waiting = [status for status in node.statuses if "subscribers of /stop" in status.message]
+    if not waiting or seconds(ended.stamp) - seconds(waiting[0].stamp) < 2:
+        pytest.skip("discovery was nearly over before the goal ended")
+    assert heard_at < seconds(ended.stamp) and len(stops) == 1
+
+
+def test_a_message_that_waits_for_discovery_is_taken_back_by_a_halt(ros, server):
+    node = Executor(ros, '<Parallel><Drive/><Stop data="go"/></Parallel>', bindings(**LEAVES))
+    node.wait("RUNNING", "subscribers of /stop")
+    node.trigger("halt")
+    stops = ros.record(String, "stop")
+    node.swap('<Stop data="next"/>')
+    assert wait_until(lambda: stops)[0].data == "next"
 
 
 @pytest.mark.parametrize("cause", ["a guard", "~/halt", "a run-time error", "an error in _onHalted"])

@@ -153,6 +153,15 @@ def test_latched_histories_count_as_their_newest_sample(ros, server, histories):
     assert server.requests == []
 
 
+@pytest.mark.race
+def test_a_new_latched_publishers_no_is_seen_beside_another_that_streams(ros, server):
+    ros.stream(Bool, "clear", YES, period=0.02, qos=LATCHED)
+    Executor(ros, GUARDED, bindings())
+    goal = server.goal()
+    ros.node.create_publisher(Bool, "clear", LATCHED).publish(NO)
+    wait_until(lambda: goal.cancels)
+
+
 def test_a_history_counts_as_its_newest_sample_after_a_swap_too(ros, server):
     node = Executor(ros, "<Drive/>", bindings())
     server.goal()

@@ -46,7 +46,7 @@ struct Exits<'a> {
 /// What the walk learns of single leaves, which they need when they run.
 #[derive(Default)]
 pub(super) struct Marks {
-    /// The publishing leaves that a `safety_critical` leaf follows straight away.
+    /// The messages and calls that a `safety_critical` leaf follows straight away.
     pub precedes_critical: HashSet<u32>,
     /// The service leaves whose FAILURE lets the action that they guard start.
     pub failure_is_go_ahead: HashSet<u32>,
@@ -122,7 +122,9 @@ impl Walk<'_, '_> {
                 self.visit(first, exits.with(again, Next::default()))
             }
             Role::UntilFailure => self.visit(first, exits.with(Success, Next::default())),
-            Role::Timeout if node.contents().is_guard() => self.visit(first, Exits { timeout: exits.failure, ..exits }),
+            Role::Timeout if node.contents().is_guard() && node.ports()[0].literal() != Some(&Value::Int(0)) => {
+                self.visit(first, Exits { timeout: exits.failure, ..exits })
+            }
             Role::Delay => self.visit(first, exits).after_a_wait(),
             _ => match Map::of(node.program, node.element_index()) {
                 Some(map) => {
@@ -163,10 +165,7 @@ impl Walk<'_, '_> {
             Role::Write { can_fail: false } => exits.success,
             Role::Wait => exits.success.after_a_wait(),
             Role::Goal | Role::Unknown => either.after_a_wait(),
-            Role::Message => {
-                self.marks.precedes_critical.extend(exits.success.critical.map(|_| leaf.index));
-                exits.success
-            }
+            Role::Message => exits.success,
             Role::Sensor { when_unknown: None } if exits.timeout.critical.is_none() => {
                 self.check_sensor(leaf, exits);
                 either
@@ -177,6 +176,9 @@ impl Walk<'_, '_> {
             }
             _ => either,
         };
+        if leaf.contents().has(Contents::MESSAGE | Contents::CALL) && exits.success.critical.is_some() {
+            self.marks.precedes_critical.insert(leaf.index);
+        }
         match leaf.contents() {
             contents if contents.has(Contents::CRITICAL) => Next { critical: Some(leaf), ..after },
             contents if contents.has(Contents::ACTION) => Next { action: Some(leaf), ..after },
@@ -225,6 +227,16 @@ impl Walk<'_, '_> {
 
     fn check_inverter(&mut self, inverter: NodeInfo, child: NodeInfo, exits: Exits) {
         let Some(action) = exits.success.action.or(exits.beside) else { return };
+        // In `ReactiveFallback[Sequence[Inverter[IsSafe], Stop], Drive]`, the inverted answer is what stops the robot.
+        let is_lasting = |leaf: NodeInfo| leaf.contents().has(Contents::GOAL | Contents::UNKNOWN);
+        let is_a_stop = match exits.success {
+            Next { critical: Some(_), .. } => true,
+            Next { action: Some(first), .. } => !is_lasting(first) && exits.failure.action.is_some_and(is_lasting),
+            _ => false,
+        };
+        if is_a_stop {
+            return;
+        }
         let Some(source) = source_of_blind_failure(child) else { return };
         self.findings.report(inverter, || {
             let message = format!(

@@ -1,7 +1,7 @@
 //! What kinds of leaf each branch of the expanded tree holds. That is what makes a branch a guard.
 
 use super::{NONE, NodeInfo, Program};
-use crate::registry::{Port, Role};
+use crate::registry::Role;
 
 /// A set of kinds of leaf.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -103,11 +103,5 @@ impl<'a> NodeInfo<'a> {
                 follows_a_guard = child.can_be_asked_again() || (follows_a_guard && child.is_only_conditions());
                 waits_there
             })
-    }
-
-    /// Whether running a leaf twice differs from running it once, as it does for `i += 1`.
-    pub(crate) fn counts_its_runs(self) -> bool {
-        let accumulates = |port: &Port| matches!(port, Port::Script(script) if script.accumulates());
-        self.role() == Role::ChangeTest || self.ports().iter().any(accumulates)
     }
 }

@@ -10,6 +10,7 @@ mod node;
 mod ports;
 mod reachability;
 mod remaps;
+mod repeats;
 mod timing;
 mod transforms;
 mod unset;
@@ -99,6 +100,8 @@ pub struct Program {
     /// By node, unless it is empty.
     contents: Vec<Contents>,
     marks: blindness::Marks,
+    /// The leaves that keep their answers when their guards are asked again.
+    keepers: foldhash::HashSet<u32>,
     main: usize,
     /// By element: which of [`ALLOWABLE`] it accepts.
     allowed: foldhash::HashMap<u32, [bool; ALLOWABLE.len()]>,
@@ -133,7 +136,7 @@ impl Program {
         let order = order?;
         diagnostics.keep(calls::check_key_count(&program, &scopes, &order))?;
         transforms::check_stacks(&program, diagnostics);
-        reachability::check(&program, &scopes, &order, diagnostics);
+        let ends = reachability::check(&program, &scopes, &order, diagnostics);
         program.main = calls::main_tree(&program.document, &scopes, &options.main_tree, diagnostics)?;
         let uses = layout::expand(&mut program, &scopes, &options.given);
         transforms::check_masking(&program, diagnostics);
@@ -146,8 +149,9 @@ impl Program {
         if !program.contents.is_empty() && diagnostics.errors() == 0 {
             let (root, mut findings) = (program.node(0), Findings { diagnostics, reported: Default::default() });
             timing::check(root, &mut findings);
-            unset::check(root, &mut findings);
+            unset::check(root, &ends, &mut findings);
             program.marks = blindness::check(root, &mut findings);
+            program.keepers = repeats::leaves_that_keep_their_answers(&program);
         }
         (diagnostics.errors() == 0).then(|| Arc::new(program))
     }

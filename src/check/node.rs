@@ -57,7 +57,7 @@ impl<'a> NodeInfo<'a> {
         self.program.hooks.get(self.plan().hooks as usize)
     }
 
-    /// Whether a `safety_critical` leaf starts straight after this leaf has published its message.
+    /// Whether a `safety_critical` leaf starts straight after this leaf's message or call.
     pub(crate) fn precedes_critical(self) -> bool {
         self.program.marks.precedes_critical.contains(&self.index)
     }
@@ -65,6 +65,11 @@ impl<'a> NodeInfo<'a> {
     /// Whether this service leaf guards an action under a reactive parent, and its FAILURE lets that action start.
     pub(crate) fn failure_is_go_ahead(self) -> bool {
         self.program.marks.failure_is_go_ahead.contains(&self.index)
+    }
+
+    /// Whether this leaf gives its last answer, without running, when its guard is asked again.
+    pub(crate) fn keeps_its_answer(self) -> bool {
+        self.program.keepers.contains(&self.index)
     }
 
     /// Its ID and its line, for a finding at another node.
@@ -81,6 +86,10 @@ impl<'a> NodeInfo<'a> {
     /// Itself, and all the nodes below it.
     pub(crate) fn branch(self) -> impl Iterator<Item = Self> {
         (self.index..self.placed().end).map(move |index| Self { index, ..self })
+    }
+
+    pub(super) fn last_child(self) -> Option<Self> {
+        Self { index: self.placed().end - 1, ..self }.upward().find(|node| node.placed().parent == self.index)
     }
 
     /// The children of its parent that come after it.

@@ -20,7 +20,8 @@ pub(super) fn end(status: Status) -> Ends {
     if status == Status::Success { SUCCESS } else { FAILURE }
 }
 
-pub(super) fn check(program: &Program, scopes: &Scopes, order: &[usize], diagnostics: &mut Diagnostics) {
+/// Gives the results that each element can give.
+pub(super) fn check(program: &Program, scopes: &Scopes, order: &[usize], diagnostics: &mut Diagnostics) -> Vec<Ends> {
     let mut analysis = Analysis { program, scopes, ends: vec![ANY; program.plans.len()], diagnostics };
     for &tree in order {
         for element in program.document.trees[tree].elements.clone().rev() {
@@ -28,6 +29,7 @@ pub(super) fn check(program: &Program, scopes: &Scopes, order: &[usize], diagnos
             analysis.ends[element as usize] = analysis.with_hooks(element, ends);
         }
     }
+    analysis.ends
 }
 
 struct Analysis<'a> {

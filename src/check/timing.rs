@@ -33,6 +33,14 @@ fn instant_ends(node: NodeInfo, instant: &[Ends]) -> Ends {
     match node.role() {
         Role::Goal | Role::Delay => 0,
         Role::Wait if node.ports()[0].literal() != Some(&Value::Int(0)) => 0,
+        Role::Series { onward, .. } if gives_way(node) => children.next().unwrap_or(ANY) & !end(onward),
+        Role::Loop { again } if gives_way(node) => children.next().unwrap_or(ANY) & !end(again),
+        Role::Parallel { waits_for_all } if waits_for_all || node.ports()[0].literal() == Some(&Value::Int(-1)) => {
+            let (any, all) = children.fold((0, SUCCESS), |(any, all), ends| {
+                (any | ends, all & if ends & SKIPPED == 0 { ends } else { SUCCESS })
+            });
+            (any & !SUCCESS) | all
+        }
         Role::Series { onward, .. } => {
             let (mut stops, passes) = (0, end(onward) | SKIPPED);
             for ends in children {
@@ -44,11 +52,12 @@ fn instant_ends(node: NodeInfo, instant: &[Ends]) -> Ends {
             stops | passes
         }
         Role::Timeout if node.contents().has(Contents::GOAL | Contents::WAIT) => children.next().unwrap_or(ANY),
-        Role::Loop { .. } | Role::Recovery => children.next().unwrap_or(ANY),
+        Role::Loop { .. } | Role::Recovery | Role::Rate => children.next().unwrap_or(ANY),
         Role::UntilFailure => children.next().unwrap_or(ANY) & FAILURE,
         Role::Switch | Role::Parallel { .. } => children.fold(0, |all, ends| all | ends),
         Role::Branch { .. } if node.children().count() == 3 => children.skip(1).fold(0, |all, ends| all | ends),
         _ if node.kind() == Kind::SubTree => children.next().unwrap_or(ANY),
+        _ if matches!(node.kind(), Kind::Action | Kind::Condition) => SUCCESS | FAILURE,
         _ => {
             Map::of(node.program, node.element_index()).zip(children.next()).map_or(ANY, |(map, ends)| map.image(ends))
         }
@@ -62,7 +71,8 @@ fn check_reactive(parent: NodeInfo, instant: &[Ends], findings: &mut Findings) {
     };
     let asked_again = if matches!(parent.role(), Role::Branch { .. }) { 1 } else { usize::MAX };
     let is_slow = |child: &NodeInfo| {
-        instant[child.index as usize] & passes == 0 && child.contents().has(Contents::GOAL | Contents::WAIT)
+        instant[child.index as usize] & passes == 0
+            && (child.contents().has(Contents::GOAL | Contents::WAIT) || child.branch().any(gives_way))
     };
     let Some(slow) = parent.children().take(asked_again).find(is_slow) else { return };
     let takes_time = |child: &NodeInfo| child.contents().has(Contents::GOAL | Contents::WAIT | Contents::CALL);
@@ -82,9 +92,13 @@ fn check_reactive(parent: NodeInfo, instant: &[Ends], findings: &mut Findings) {
 fn check_parallel(parent: NodeInfo, findings: &mut Findings) {
     let Some(action) = parent.first_leaf(Contents::GOAL | Contents::UNKNOWN) else { return };
     for guard in parent.children().filter(|child| child.contents().is_guard()) {
-        let is_loop = |node: NodeInfo| matches!(node.role(), Role::UntilFailure | Role::Loop { .. });
+        let keeps_asking = |node: NodeInfo| match node.role() {
+            Role::UntilFailure | Role::Loop { again: Success } => true,
+            Role::Loop { .. } => node.ports()[0].literal().is_none_or(|count| *count == Value::Int(-1)),
+            role => role.is_reactive() && node.contents().has(Contents::WAIT),
+        };
         let is_condition = |node: NodeInfo| node.kind() == Kind::Condition && node.contents().has(Contents::SENSOR);
-        if guard.branch().any(is_condition) && !guard.branch().any(is_loop) {
+        if guard.branch().any(is_condition) && !guard.branch().any(keeps_asking) {
             findings.report(guard, || {
                 let message = format!(
                     "{} is asked only once under {}, so it cannot stop {}",
@@ -99,13 +113,21 @@ fn check_parallel(parent: NodeInfo, findings: &mut Findings) {
     }
 }
 
-/// Whether a node ends the tick before it has done all its work, even when calls are not waited for.
+/// Whether a loop or a series ends the tick after an instant child, so that the guards above are asked first.
+fn gives_way(node: NodeInfo) -> bool {
+    let has_more = match node.role() {
+        Role::Loop { .. } => !matches!(node.ports()[0].literal(), Some(Value::Int(0 | 1))),
+        Role::Series { stepping: Stepping::GivingWay, .. } => node.children().nth(1).is_some(),
+        _ => false,
+    };
+    has_more && node.port("back_to_back").and_then(|port| port.literal()) != Some(&Value::Bool(true))
+}
+
+/// Whether a node ends the tick before it has done all its work, even though every call is taken to succeed.
 fn outlasts_a_tick(node: NodeInfo) -> bool {
-    let is_back_to_back = || node.port("back_to_back").and_then(|port| port.literal()) == Some(&Value::Bool(true));
     match node.role() {
         Role::Goal | Role::Wait | Role::Delay | Role::ForEach | Role::UntilFailure => true,
-        Role::Loop { again: Success } => node.ports()[0].literal() != Some(&Value::Int(1)) && !is_back_to_back(),
-        Role::Series { stepping: Stepping::GivingWay, .. } => node.children().nth(1).is_some() && !is_back_to_back(),
+        Role::Loop { again: Success } | Role::Series { onward: Success, .. } => gives_way(node),
         _ => false,
     }
 }
@@ -132,7 +154,7 @@ fn check_clean_up(try_catch: NodeInfo, findings: &mut Findings) {
     const CODE: &str = "unfinished-clean-up";
     /// Each costs a search of the branch, and one finding is enough to make the point.
     const CANDIDATES: usize = 64;
-    let Some(catch) = try_catch.children().last() else { return };
+    let Some(catch) = try_catch.last_child() else { return };
     let slow = || catch.branch().filter(|&node| outlasts_a_tick(node)).take(CANDIDATES);
     let cause =
         |slow: NodeInfo| format!("`catch_on_halt` gives one tick, and {} cannot finish in it", quoted(slow.id()));

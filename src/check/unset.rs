@@ -23,7 +23,8 @@ enum Touch {
 /// By slot: the nodes that touch it, in order.
 type Touches = HashMap<u32, Vec<(u32, Touch)>>;
 
-pub(super) fn check(root: NodeInfo, findings: &mut Findings) {
+/// `possible` has the results that each element can give.
+pub(super) fn check(root: NodeInfo, possible: &[Ends], findings: &mut Findings) {
     let program = root.program;
     if program.types.iter().all(|node_type| node_type.unset_on_failure.is_empty()) {
         return;
@@ -38,7 +39,7 @@ pub(super) fn check(root: NodeInfo, findings: &mut Findings) {
         for &port in &leaf.node_type().unset_on_failure {
             let Port::Key(variable) = leaf.ports()[port] else { continue };
             let slot = leaf.slot(variable);
-            let Some(reader) = reader_after_failure(leaf, slot, &touches[&slot]) else { continue };
+            let Some(reader) = reader_after_failure(leaf, slot, &touches[&slot], possible) else { continue };
             findings.report(reader, || {
                 let key = &program.document.symbols[program.layout.slots[slot as usize].key];
                 let message = format!(
@@ -83,7 +84,12 @@ fn port_touches(node: NodeInfo, note: &mut impl FnMut(u32, Touch)) {
 }
 
 /// Follows a failure of `leaf` up the tree, to the first node that then needs the entry.
-fn reader_after_failure<'a>(leaf: NodeInfo<'a>, slot: u32, touches: &[(u32, Touch)]) -> Option<NodeInfo<'a>> {
+fn reader_after_failure<'a>(
+    leaf: NodeInfo<'a>,
+    slot: u32,
+    touches: &[(u32, Touch)],
+    possible: &[Ends],
+) -> Option<NodeInfo<'a>> {
     let mut ends: Ends = FAILURE;
     for node in leaf.upward() {
         let mut by_hook = None;
@@ -107,7 +113,7 @@ fn reader_after_failure<'a>(leaf: NodeInfo<'a>, slot: u32, touches: &[(u32, Touc
             Role::Recovery if is_first && ends & FAILURE != 0 => next_sibling,
             Role::Branch { .. } if is_first => node.later_siblings().nth(usize::from(ends & SUCCESS == 0)),
             Role::TryCatch if ends & SUCCESS != 0 => next_sibling,
-            Role::TryCatch => node.later_siblings().last(),
+            Role::TryCatch if next_sibling.is_some() => parent.last_child(),
             _ => None,
         };
         if let Some(from) = goes_on_at {
@@ -117,7 +123,9 @@ fn reader_after_failure<'a>(leaf: NodeInfo<'a>, slot: u32, touches: &[(u32, Touc
             }
             // `TryCatch` fails after its last child, and a `RecoveryNode` succeeds only by running the leaf again.
             if !matches!(parent.role(), Role::TryCatch | Role::Recovery) {
-                ends = SUCCESS | FAILURE;
+                // Looking at only the nearest few keeps a wide tree cheap.
+                let later = node.later_siblings().take(8).map(|sibling| possible[sibling.element_index() as usize]);
+                ends |= later.fold(0, |all, ends| all | ends);
             }
         }
         ends = Map::of(leaf.program, parent.element_index()).map_or(ends, |map| map.image(ends));

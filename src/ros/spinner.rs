@@ -16,13 +16,17 @@ type Handler = Box<dyn FnMut(Arc<Message>) + Send>;
 /// The requests to one service.
 pub struct Inbox {
     pub service: Arc<Service>,
-    requests: mpsc::Receiver<Request>,
+    requests: mpsc::Receiver<(Request, Instant)>,
+    /// When the request that [`Self::next`] last gave came. It may have waited behind others since.
+    pub arrived: Instant,
 }
 
 impl Inbox {
     /// `None` once the spinner has stopped.
     pub async fn next(&mut self) -> Option<Request> {
-        self.requests.recv().await
+        let (request, arrived) = self.requests.recv().await?;
+        self.arrived = arrived;
+        Some(request)
     }
 
     /// A request can come before discovery has matched its client, and the reply is then tried again for a while.
@@ -51,7 +55,7 @@ pub struct Spinner {
     wait_set: WaitSet,
     list: WaitList,
     /// By service and by subscription of the list.
-    inboxes: Vec<mpsc::Sender<Request>>,
+    inboxes: Vec<mpsc::Sender<(Request, Instant)>>,
     handlers: Vec<Handler>,
     graph: Arc<Notify>,
 }
@@ -75,7 +79,7 @@ impl Spinner {
         let (service, (sender, requests)) = (Service::new(&self.node, name, service_type)?, mpsc::channel(256));
         self.list.services.push(service.clone());
         self.inboxes.push(sender);
-        Ok(Inbox { service, requests })
+        Ok(Inbox { service, requests, arrived: Instant::now() })
     }
 
     pub fn listen(&mut self, subscription: Arc<Subscription>, handler: impl FnMut(Arc<Message>) + Send + 'static) {
@@ -109,7 +113,7 @@ impl Spinner {
         }
         for (service, inbox) in self.list.services.iter().zip(&self.inboxes) {
             // Beyond the inbox's size requests are dropped, as the middleware would drop them.
-            std::iter::from_fn(|| service.take()).for_each(|request| drop(inbox.try_send(request)));
+            std::iter::from_fn(|| service.take()).for_each(|request| drop(inbox.try_send((request, Instant::now()))));
         }
         for (subscription, handler) in self.list.subscriptions.iter().zip(&mut self.handlers) {
             subscription.take().into_iter().for_each(handler);

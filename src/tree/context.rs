@@ -10,7 +10,7 @@ use super::guards::Holding;
 use super::history::Notice;
 use crate::blackboard::Entry;
 use crate::check::NodeInfo;
-use crate::registry::{NodeType, Port};
+use crate::registry::{NodeType, Port, Role};
 use crate::script::{self, Environment};
 use crate::{Status, Value};
 
@@ -46,6 +46,18 @@ pub trait Behavior: Send + 'static {
     fn feedback(&self) -> Option<Value> {
         None
     }
+}
+
+/// How far the answers in a tick can be trusted, from the best to the worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trust {
+    /// Each is the newest.
+    #[default]
+    Current,
+    /// One was true a moment ago and has changed back. A goal that started on it would only be cancelled.
+    Passed,
+    /// One is from before a pause or a wait, and is being asked for again. Only a critical leaf may start on it.
+    Outdated,
 }
 
 /// Why a node runs again.
@@ -220,6 +232,14 @@ impl<'a> Context<'a> {
         self.engine.state.parts[self.part].repetition = repetition;
     }
 
+    /// For a retry whose child has just failed: has it count as blind if that was a `Timeout` giving up on a guard.
+    #[inline]
+    pub(super) fn note_blind_failure(&mut self) {
+        let culprit = self.engine.program.node(self.culprit());
+        self.engine.state.parts[self.part].has_failed_blind =
+            culprit.contents().is_guard() && culprit.role() == Role::Timeout;
+    }
+
     /// Why the node runs again, by the nearest loop above it that has gone round.
     pub fn repetition(&self) -> Repetition {
         let (nodes, state) = (&*self.engine.nodes, &*self.engine.state);
@@ -228,7 +248,7 @@ impl<'a> Context<'a> {
         parts.map(|part| state.parts[part].repetition).find(|&it| it != Repetition::None).unwrap_or(of_the_root)
     }
 
-    /// Whether this leaf publishes straight before a `safety_critical` one, which its waiting would delay.
+    /// Whether this leaf's message or call comes straight before a `safety_critical` one, which its waiting would delay.
     pub fn precedes_critical(&self) -> bool {
         self.node().precedes_critical()
     }
@@ -238,9 +258,14 @@ impl<'a> Context<'a> {
         self.node().failure_is_go_ahead()
     }
 
-    /// Says that this answer is older than the newest data. It may stop goals, but no goal should start on it.
-    pub fn answer_provisionally(&mut self) {
-        self.engine.state.is_provisional = true;
+    /// Says that this node's answer is not the newest. It can stop what runs, but should start less.
+    pub fn lower_trust(&mut self, trust: Trust) {
+        self.engine.state.trust = self.engine.state.trust.max(trust);
+    }
+
+    /// How far the answers so far in this tick can be trusted.
+    pub fn trust(&self) -> Trust {
+        self.engine.state.trust
     }
 
     /// Names this node, with its reason, as the cause of the halts that follow in this tick.

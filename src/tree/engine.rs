@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::context::{Behavior, Context, Fault, Frame, Repetition};
+use super::context::{Behavior, Context, Fault, Frame, Repetition, Trust};
 use super::guards::NodeClock;
 use super::history::{Event, History, Notice};
 use crate::Status::{self, Failure, Idle, Running, Skipped, Success};
@@ -82,11 +82,13 @@ pub(super) struct Part {
     /// In [`State::children`].
     pub children: Range<u32>,
     pub reason: Cow<'static, str>,
-    /// The time and the number of the tick in which it last started.
-    pub since: Duration,
-    pub first_tick: u64,
+    /// The time of the tick in which it last started, in microseconds, and the low bits of that tick's number.
+    pub since_micros: u64,
+    pub first_tick: u32,
     /// For a loop: of what kind its current round is.
     pub repetition: Repetition,
+    /// For a retry: its last round, in its last tick, failed for lack of data.
+    pub has_failed_blind: bool,
     /// A leaf that does something to the robot.
     pub is_action: bool,
     /// A parent that can have a guard running beside another child.
@@ -113,6 +115,7 @@ pub(super) struct State {
     pub waker: Waker,
     pub ticks: u64,
     pub now: Duration,
+    now_micros: u64,
     pub deadline: Option<Duration>,
     /// The conditions that asked to be checked between ticks.
     pub watched: Vec<u32>,
@@ -128,8 +131,7 @@ pub(super) struct State {
     pub interruptions: u64,
     /// The root has ended, and has not been halted since.
     pub has_restarted: bool,
-    /// Some answer in this tick was older than the newest data.
-    pub is_provisional: bool,
+    pub trust: Trust,
     /// The node to which halts in this tick are put down.
     pub halt_cause: Option<u32>,
     /// How often loops may still go round within this tick.
@@ -146,6 +148,7 @@ impl State {
             waker: Waker::noop().clone(),
             ticks: 0,
             now: Duration::ZERO,
+            now_micros: 0,
             deadline: None,
             watched: Vec::new(),
             culprit: 0,
@@ -155,7 +158,7 @@ impl State {
             actions_ticked: 0,
             interruptions: 0,
             has_restarted: false,
-            is_provisional: false,
+            trust: Trust::Current,
             halt_cause: None,
             rounds_left: 0,
         }
@@ -165,8 +168,9 @@ impl State {
         /// Enough for any loop that is meant to finish in a tick, and about a millisecond of small ones.
         const ROUNDS: u32 = 10_000;
         (self.now, self.deadline, self.fault, self.rounds_left) = (now, None, None, ROUNDS);
+        self.now_micros = now.as_micros() as u64;
         self.ticks += 1;
-        self.is_provisional = false;
+        self.trust = Trust::Current;
         self.watched.clear();
     }
 
@@ -529,10 +533,11 @@ impl Engine<'_> {
         let Node { inner, status: before, data: [part, _], .. } = self.nodes[index as usize];
         let own = &mut self.state.parts[part as usize];
         if before != Running {
-            own.since = self.state.now;
-            own.first_tick = self.state.ticks;
+            own.since_micros = self.state.now_micros;
+            own.first_tick = self.state.ticks as u32;
             own.repetition = Repetition::None;
         }
+        own.has_failed_blind = false;
         let (is_action, can_hold) = (own.is_action, own.can_hold);
         if self.state.mode != Mode::Normal
             && let Some(status) = self.stand_in(index)

@@ -72,27 +72,40 @@ impl Engine<'_> {
         self.contents(top).has(kinds) && engine::running(self.nodes, top).any(is_one)
     }
 
-    fn is_blind_guard(&self, index: u32) -> bool {
-        self.contents(index).is_guard() && self.runs_any(index, Contents::SENSOR)
+    /// Whether a branch is RUNNING at a condition that has no data, or at a retry of a `Timeout` over one.
+    fn is_blind(&self, top: u32) -> bool {
+        let is_at_fault = |index: u32| {
+            let has_failed_blind =
+                self.nodes[index as usize].part().is_some_and(|it| self.state.parts[it].has_failed_blind);
+            has_failed_blind || matches!(self.program.node(index).role(), Role::Sensor { .. })
+        };
+        self.contents(top).has(Contents::SENSOR) && engine::running(self.nodes, top).any(is_at_fault)
     }
 
-    /// Stops the leaves and the timers of a running branch, but for a critical leaf. Tells whether such a leaf runs.
-    fn hold(&mut self, index: u32) -> bool {
+    fn is_blind_guard(&self, index: u32) -> bool {
+        self.contents(index).is_guard() && self.is_blind(index)
+    }
+
+    /// Stops the leaves and the timers of a running branch, and tells whether a critical leaf runs on in it.
+    ///
+    /// `is_ticked`: the branch is still ticked, as it has a critical leaf. Its guards, which may lead there, then go on.
+    fn hold(&mut self, index: u32, is_ticked: bool) -> bool {
         let node = self.program.node(index);
-        let mut runs_on = node.kind().is_leaf() && node.contents().has(Contents::CRITICAL | Contents::SENSOR);
+        let is_exempt = node.contents().has(Contents::CRITICAL) || node.precedes_critical();
+        let mut runs_on = node.kind().is_leaf() && is_exempt;
         for child in node.children() {
             if self.nodes[child.index as usize].status == Running {
-                runs_on |= self.hold(child.index);
+                runs_on |= self.hold(child.index, is_ticked);
             }
         }
         let (Some(part), now) = (self.nodes[index as usize].part(), self.state.now) else { return runs_on };
-        if runs_on && node.contents().has(Contents::CRITICAL) {
+        if runs_on || (is_ticked && node.contents().is_guard()) {
             self.state.clocks[part].go_on(now);
-        } else if self.state.clocks[part].stop(now) && node.kind().is_leaf() && !runs_on {
+        } else if self.state.clocks[part].stop(now) && node.kind().is_leaf() && !node.contents().is_guard() {
             self.with_behavior(index, |behavior, context| behavior.suspend(context));
             self.say_held(part);
         }
-        runs_on && node.contents().has(Contents::CRITICAL)
+        runs_on
     }
 
     fn say_held(&mut self, part: usize) {
@@ -106,8 +119,9 @@ impl Engine<'_> {
         let (info, node) = (self.program.node(index), self.nodes[index as usize]);
         match self.state.mode {
             _ if !info.kind().is_leaf() => None,
-            Mode::Held if info.contents().has(Contents::CRITICAL) || info.contents().is_only_conditions() => None,
+            Mode::Held if info.contents().is_only_conditions() => None,
             Mode::Held if node.status.is_complete() => Some(node.status),
+            Mode::Held if info.contents().has(Contents::CRITICAL) || info.precedes_critical() => None,
             Mode::Held => {
                 let part = node.part()?;
                 if self.state.clocks[part].stop(self.state.now) && node.status == Running {
@@ -118,7 +132,7 @@ impl Engine<'_> {
                 }
                 Some(self.finish(index, Running))
             }
-            Mode::AskingAgain if node.last.is_complete() && info.counts_its_runs() => {
+            Mode::AskingAgain if node.last.is_complete() && info.keeps_its_answer() => {
                 Some(self.finish(index, node.last))
             }
             _ => None,
@@ -173,13 +187,14 @@ impl Context<'_> {
         }
         for position in 0..self.child_count() {
             let child = self.child(position);
-            if self.child_status(position) == Running && !self.engine.contents(child).is_guard() {
-                self.engine.hold(child);
+            let contents = self.engine.contents(child);
+            if self.child_status(position) == Running && !contents.is_guard() {
+                self.engine.hold(child, contents.has(Contents::CRITICAL));
             }
         }
     }
 
-    /// Before a parent's first tick of its children: has those that come before a guard with no data wait for it.
+    /// Before a parent's first tick of its children, or its first after a pause: has those that come before a guard with no data wait for it.
     #[inline]
     pub(super) fn look_ahead_for_blind_guards(&mut self) {
         if self.holding.is_none() {
@@ -202,10 +217,10 @@ impl Context<'_> {
         self.holding.is_some_and(|holding| holding.blind_guards > 0)
     }
 
-    /// Whether a child is RUNNING at a condition that has no data.
+    /// Whether there is a child at `position`, and it is RUNNING at a condition that has no data.
     #[inline]
     pub(super) fn is_child_blind(&self, position: usize) -> bool {
-        self.engine.runs_any(self.child(position), Contents::SENSOR)
+        position < self.child_count() && self.engine.is_blind(self.child(position))
     }
 
     /// Whether a child's leaves are all conditions and services.
@@ -237,7 +252,12 @@ impl Context<'_> {
         self.child_status(position) != Idle && self.engine.contents(self.child(position)).can_be_asked_again()
     }
 
-    /// Ticks such a child afresh. Scripts that count, such as `i += 1`, are not run again.
+    /// Whether this tick only asks a guard again, so that a node which reports each change once must let it through.
+    pub(super) fn is_asking_guard_again(&self) -> bool {
+        self.engine.state.mode == Mode::AskingAgain
+    }
+
+    /// Ticks such a child afresh. The leaves that [`NodeInfo::keeps_its_answer`] are not run again.
     pub(super) fn ask_again(&mut self, position: usize) -> Status {
         let child = self.child(position);
         self.minding_guards(child, |engine| {
@@ -246,18 +266,15 @@ impl Context<'_> {
         })
     }
 
-    /// If the child at `waiting` is blind, asks the guards directly before it again, all of which had said `onward`.
+    /// Asks the guards directly before the child at `waiting` again, all of which had said `onward`.
     ///
     /// Gives the first that now says something else, with its answer. The children after that one are then reset.
-    #[inline]
     pub(super) fn ask_guards_before(&mut self, waiting: usize, onward: Status) -> Option<(usize, Status)> {
-        if waiting == 0 || waiting >= self.child_count() || !self.is_child_blind(waiting) {
-            return None;
-        }
-        let is_conditions = |&position: &usize| self.engine.contents(self.child(position)).is_only_conditions();
-        let first = (0..waiting).rev().take_while(is_conditions).filter(|&it| self.can_ask_again(it)).last()?;
+        let contents = |position: usize| self.engine.contents(self.child(position));
+        let guards = (0..waiting).rev().take_while(|&position| contents(position).is_only_conditions());
+        let first = guards.filter(|&position| contents(position).can_be_asked_again()).last()?;
         for position in first..waiting {
-            if self.child_status(position) == Idle {
+            if self.engine.nodes[self.child(position) as usize].status_and_result().1 != onward {
                 continue;
             }
             let status = self.ask_again(position);
@@ -287,7 +304,7 @@ impl Context<'_> {
         let Engine { nodes, state, .. } = &self.engine;
         let running = self.branch_at_stake().into_iter().flat_map(|branch| engine::running(nodes, branch));
         running.filter_map(|index| nodes[index as usize].part()).next().is_some_and(|part| {
-            state.parts[part].first_tick + 1 == state.ticks
+            state.parts[part].first_tick.wrapping_add(1) == state.ticks as u32
                 || state.clocks.get(part).is_some_and(|clock| clock.held_since.is_some())
         })
     }

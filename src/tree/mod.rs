@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-pub use context::{Behavior, Context, Fault, Repetition, Watch};
+pub use context::{Behavior, Context, Fault, Repetition, Trust, Watch};
 pub(crate) use engine::Op;
 use engine::{Engine, Node, Part, State};
 pub use future::{Inputs, Outcome};
@@ -141,9 +141,9 @@ impl Tree {
         has_news
     }
 
-    /// Whether an answer in the last tick was older than the newest data, so that no goal should start on it.
-    pub fn is_provisional(&self) -> bool {
-        self.state.is_provisional
+    /// How far the answers in the last tick can be trusted.
+    pub fn trust(&self) -> Trust {
+        self.state.trust
     }
 
     /// Sets a root entry. A key that the tree never names has no entry, and is passed over.
@@ -187,7 +187,8 @@ impl Tree {
         self.nodes.iter().enumerate().filter_map(|(index, node)| {
             let (part, reason) = (node.part().map(|part| &self.state.parts[part]), self.reason(index as u32));
             let feedback = part.and_then(|part| part.behavior.as_ref()?.feedback());
-            let since = part.filter(|_| node.status == Status::Running).map(|part| part.since);
+            let since =
+                part.filter(|_| node.status == Status::Running).map(|part| Duration::from_micros(part.since_micros));
             let running_for = since.map(|since| self.state.now.saturating_sub(since));
             let is_blank = reason.is_empty() && feedback.is_none() && running_for.is_none();
             (!is_blank).then_some(Note { node: index as u32, reason, feedback, running_for })
@@ -233,9 +234,10 @@ fn add_part(state: &mut State, node: NodeInfo, behavior: Option<Box<dyn Behavior
         frame: node.frame(),
         children: first_child..state.children.len() as u32,
         reason: Cow::Borrowed(""),
-        since: Duration::ZERO,
+        since_micros: 0,
         first_tick: 0,
         repetition: Repetition::None,
+        has_failed_blind: false,
         is_action: node.kind().is_leaf() && node.contents().has(Contents::ACTION),
         can_hold: guards::can_hold(node),
     });

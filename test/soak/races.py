@@ -1,5 +1,6 @@
 """The tests whose faults would show only in some runs, each run many times."""
 
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -10,6 +11,9 @@ from xml.etree import ElementTree
 from support.domain import Domain
 
 from soak.figures import Figure
+
+# The attempt's number is the first of a test's parameters.
+ATTEMPT = re.compile(r"(?<=\[)\d+-?")
 
 
 def run(domain: Domain, short: bool) -> Iterator[Figure]:
@@ -29,8 +33,7 @@ def run(domain: Domain, short: bool) -> Iterator[Figure]:
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     passes: Counter[str] = Counter()
     for case in ElementTree.parse(report).iter("testcase"):
-        # The attempt's number is the last of a test's parameters.
-        name = case.attrib["name"].removeprefix("test_").rstrip("]0123456789").rstrip("[-").replace("[", ", ")
+        name = ATTEMPT.sub("", case.attrib["name"]).removeprefix("test_").replace("[", ", ").rstrip("], ")
         if case.attrib["classname"]:
             passes[name] += len(case) == 0
     if done.returncode != 0:

@@ -137,6 +137,7 @@ fn a_no_break_space_is_named_on_its_own_line() {
         assert_only(&found, "malformed-yaml", "no-break space");
         assert_eq!(found.sorted()[0].place.line(), clean[..at].matches('\n').count() + 1, "{text:?}");
     }
+    assert_clean(&read("leaves:\n  A:\n    when: true\n    description: 注意:\u{3000}停止 quai -\u{a0}lentement"));
     assert_clean(&read(
         "# a:\u{a0}b\nleaves: {A: {when: true, description: 5\u{a0}km\u{a0}!}, B: {when: true, description: '\u{a0}'}}",
     ));

@@ -137,3 +137,53 @@ fn a_loop_whose_count_drops_halts_its_child() {
     let scenario = "{blackboard: {laps: 3}, set_before: {3: {laps: 1}}, leaves: {A: [SUCCESS, RUNNING]}}";
     assert_eq!(trace("<Repeat num_cycles='{laps}'><A/></Repeat>", scenario), "R A, R A, S !A");
 }
+
+#[test]
+fn a_hold_does_not_keep_a_critical_leaf_from_being_reached() {
+    let timed = "<ReactiveFallback><Timeout msec='150'><Clear/></Timeout><Sequence><Stop/><Brake/></Sequence></ReactiveFallback>";
+    let ticks = run(&format!("<Parallel>{WATCH}{timed}</Parallel>"), 3, "?", "?");
+    assert_eq!(show(&ticks), "R Ok Clear, R Ok Clear, R Ok Clear Stop Brake !Clear");
+}
+
+#[test]
+fn asking_again_does_not_trip_over_what_the_tree_has_written_since() {
+    for tree in [
+        "<Sequence><ScriptCondition code='n == 0'/><Script code='n += 1'/><Clear/><Work/></Sequence>",
+        "<IfThenElse><ScriptCondition code='n == 0'/><Sequence><Script code='n := 1'/><Clear/><Work/></Sequence><Blink/></IfThenElse>",
+        "<IfThenElse><ScriptCondition code='n == 1'/><Blink/><Sequence><Script code='n := 1'/><Clear/><Work/></Sequence></IfThenElse>",
+        "<Sequence><ScriptCondition code='true'/><Script code='m := n'/><UnsetBlackboard key='n'/><Clear/><Work/></Sequence>",
+        "<Sequence><WaitValueUpdate entry='n'><ScriptCondition code='true'/></WaitValueUpdate><Clear/><Work/></Sequence>",
+    ] {
+        assert_eq!(show(&run(tree, 2, "S", "?S")), "R Clear, R Clear Work", "{tree}");
+    }
+}
+
+#[test]
+fn a_script_condition_that_has_turned_false_during_a_wait_starts_nothing() {
+    let tree = "<Sequence><ScriptCondition code='go'/><Clear/><Work/><Script code='go := false'/></Sequence>";
+    let scenario =
+        "{blackboard: {go: true}, set_before: {2: {go: false}}, leaves: {Clear: [RUNNING, SUCCESS], Work: RUNNING}}";
+    assert_eq!(show(&try_simulate(tree, scenario, BINDINGS).unwrap().0), "R Clear, F !Clear");
+}
+
+#[test]
+fn a_guard_is_asked_again_wherever_it_stands_in_a_parallel_and_after_a_halt() {
+    let tree = "<Sequence><Parallel><Clear/><Ok/></Parallel><Work/></Sequence>";
+    assert_eq!(show(&run(tree, 2, "SF", "?S")), "R Clear Ok, F Clear Ok");
+    let tree = "<SequenceWithMemory back_to_back='true'><Ok/><Clear/><Work/></SequenceWithMemory>";
+    let scenario = "{halt_before: [2], leaves: {Ok: [SUCCESS, FAILURE], Clear: [RUNNING, SUCCESS], Work: RUNNING}}";
+    assert_eq!(show(&try_simulate(tree, scenario, BINDINGS).unwrap().0), "R Ok Clear, F Ok !Clear");
+}
+
+#[test]
+fn a_retry_of_a_timeout_that_has_given_up_is_still_blind() {
+    let tree = "<Parallel><Retry num_attempts='-1'><Timeout msec='50'><Ok/></Timeout></Retry><Work/></Parallel>";
+    assert_eq!(show(&run(tree, 4, "????S", "S")), "R Ok, R Ok Ok !Ok !Ok, R Ok !Ok, R Ok Work");
+}
+
+#[test]
+fn a_timeout_waits_again_once_the_tree_has_been_elsewhere() {
+    let tree =
+        "<Retry num_attempts='2'><Sequence><Sleep msec='150'/><Timeout msec='50'><Ok/></Timeout></Sequence></Retry>";
+    assert_eq!(show(&run(tree, 7, "???S", "S")), "R, R, R Ok, R Ok !Ok, R, R Ok, S Ok");
+}

@@ -63,6 +63,7 @@ fn a_guard_that_leads_straight_to_a_critical_leaf_must_say_what_no_data_means() 
         "WhileDoElse[IsOk, Work, Brake]",
         "TryCatch[Parallel[KeepRunningUntilFailure[IsOk], Work], Brake]",
         "Sequence[Inverter[IsOk], Brake]",
+        "ReactiveFallback[Timeout msec='0'[IsOk], Brake]",
         "ReactiveFallback[Sequence[IsOk, IsOkOrFails], Brake]",
     ];
     assert_finds("blind-safety-guard", true, "`when_unknown: failure` goes on to", &trees);
@@ -94,18 +95,21 @@ fn an_inverter_that_makes_no_data_a_go_ahead_is_a_warning() {
     assert_sound(&[
         "ReactiveSequence[Inverter[IsOk], Work]",
         "ReactiveSequence[Timeout msec='9'[Inverter[IsOk]], Work]",
-        "Sequence[Inverter[IsOkOrFails], Brake]",
+        "ReactiveFallback[Sequence[Inverter[IsOkOrFails], Brake], Work]",
+        "ReactiveFallback[Sequence[Inverter[IsOkOrFails], Stop], Work]",
         "ReactiveSequence[Inverter _allow='blind-go-ahead'[IsOkOrFails], Work]",
     ]);
 }
 
 #[test]
 fn a_guard_that_a_parallel_asks_once_is_a_warning() {
-    let trees = ["Parallel[IsOk, Work]", "ParallelAll[Work, Inverter[IsOk]]"];
+    let trees =
+        ["Parallel[IsOk, Work]", "ParallelAll[Work, Inverter[IsOk]]", "Parallel[Retry num_attempts='3'[IsOk], Work]"];
     assert_finds("guard-asked-once", false, "`ReactiveSequence`", &trees);
     assert_sound(&[
         "Parallel[KeepRunningUntilFailure[IsOk], Work]",
         "Parallel[IsOk, IsOk]",
+        "Parallel[ReactiveSequence[IsOk, Sleep msec='9'], Work]",
         "PipelineSequence[IsOk, Work]",
     ]);
 }
@@ -117,12 +121,17 @@ fn two_slow_children_of_a_reactive_parent_are_a_warning() {
         "ReactiveFallback[IsOk, Timeout msec='9'[Work], Other]",
         "ReactiveSequence[Sequence[IsOk, Sleep msec='9'], Work]",
         "ReactiveSequence[Work, Check]",
+        "ReactiveSequence[Parallel[Other, Stop], Work]",
         "WhileDoElse[Work, Other]",
+        "ReactiveFallback[Retry num_attempts='2'[IsOk], Other]",
+        "ReactiveSequence[SequenceWithMemory[IsOk, IsOk], Work]",
+        "ReactiveSequence[RateController[Other], Work]",
     ];
     assert_finds("starts-over", false, "starts over for ever", &trees);
     assert_sound(&[
         "ReactiveSequence[Check, Work]",
         "ReactiveSequence[Work, Stop]",
+        "ReactiveSequence[Retry num_attempts='-1'[IsOk], Work]",
         "ReactiveSequence[Fallback[IsOk, Other], Work]",
         "ReactiveFallback[Sequence[IsOk, Other], Work]",
         "ReactiveFallback[Timeout msec='9'[IsOk], Other]",
@@ -160,6 +169,7 @@ fn reading_an_output_after_a_failure_that_unsets_it_is_a_warning() {
         "Fallback[Work e='{e}', Sequence[ScriptCondition code='is_set(e)', Other x='{e}']]",
         "Fallback[Work e='{e}', Sequence[Other e='{e}', ScriptCondition code='e == 0']]",
         "Fallback[Careful e='{e}', ScriptCondition code='e == 104']",
+        "Sequence[Retry num_attempts='3'[Fallback[Work e='{e}', ForceFailure[Stop]]], Other x='{e}']",
         "Work e='{e}' _onSuccess='last := e'",
     ]);
 }

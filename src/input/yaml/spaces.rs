@@ -13,9 +13,12 @@ pub(super) fn find(source: &Arc<Source>, range: Range<usize>) -> Option<Diagnost
     let is_misplaced = |&(at, c): &(usize, char)| {
         c.is_whitespace() && !c.is_ascii() && {
             let before = text[..at].trim_end_matches(' ');
-            let is_dash = before.strip_suffix('-').is_some_and(|rest| rest.is_empty() || rest.ends_with([' ', '\n']));
+            let line = before.rsplit(['\n', '\r']).next().unwrap_or("").trim_start_matches([' ', '-']);
+            // In `note: fast`, with such a space, `note` may be a key. In running text or in Chinese it is none.
+            let is_key =
+                |key: &str| key.rsplit(['{', ',']).next().is_some_and(|it| it.is_ascii() && !it.trim().contains(' '));
             let after = &text[at + c.len_utf8()..];
-            before.is_empty() || is_dash || before.ends_with(['\n', '\r', ':']) || after.starts_with('#')
+            line.is_empty() || line.strip_suffix(':').is_some_and(is_key) || after.starts_with('#')
         }
     };
     let (at, space) = text.char_indices().find(is_misplaced)?;

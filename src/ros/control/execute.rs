@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -92,14 +93,14 @@ impl ExecuteServer {
     pub async fn serve(mut self, control: &Control) {
         let goals = RefCell::new(VecDeque::<Goal>::new());
         let mut starting = FuturesUnordered::new();
-        let start = async |Request { goal_id, goal }, has_broken_text: bool, halts: u64| {
+        let start = async |Request { goal_id, goal }, has_broken_text: bool, asked: Instant| {
             let entries =
                 goal.blackboard.into_iter().map(|Entry { key, value }| (key, Some(Value::literal(value)))).collect();
             let is_wanted = || goals.borrow().iter().any(|goal| goal.info.goal_id == goal_id && goal.code == EXECUTING);
             let started = match goal.tree.trim() {
                 _ if has_broken_text => Err("the goal holds text that is not UTF-8; send it as UTF-8".into()),
                 "" => Err("the goal's `tree` is empty".into()),
-                tree => control.execute(tree, &goal.main_tree, entries, halts, is_wanted).await,
+                tree => control.execute(tree, &goal.main_tree, entries, asked, is_wanted).await,
             };
             (goal_id, started)
         };
@@ -121,7 +122,7 @@ impl ExecuteServer {
                 Some((id, request)) = self.send_goal.next() => {
                     let has_broken_text = request.has_broken_text(&Path::root(request.message_type()));
                     let accepted = self.accept(id, &request, &mut goals.borrow_mut(), control);
-                    starting.extend(accepted.map(|request| start(request, has_broken_text, control.halts.get())));
+                    starting.extend(accepted.map(|request| start(request, has_broken_text, self.send_goal.arrived)));
                 }
                 Some((id, request)) = self.cancel.next() => self.cancel(id, &request, &mut goals.borrow_mut(), control),
                 Some((id, request)) = self.get_result.next() => self.give_result(id, &request, &mut goals.borrow_mut()),

@@ -7,7 +7,7 @@ mod settings;
 
 use std::cell::{Cell, RefCell};
 use std::sync::{Arc, mpsc};
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use execute::ExecuteServer;
 use futures::FutureExt;
@@ -51,8 +51,8 @@ pub struct Control {
     /// Held through each change, so that changes come one at a time.
     loaded: Mutex<Option<Loaded>>,
     last_run: Cell<u64>,
-    /// Counts the calls of `~/halt`. A tree that was asked for before one does not start after it.
-    halts: Cell<u64>,
+    /// When `~/halt` was last called. A tree that was asked for before that does not start.
+    halted_at: Cell<Option<Instant>>,
     /// The first parameter event has gone out, which lists every parameter as new.
     has_announced: Cell<bool>,
 }
@@ -72,7 +72,7 @@ impl Control {
             settings: Settings::default().into(),
             loaded: Mutex::default(),
             last_run,
-            halts: 0.into(),
+            halted_at: None.into(),
             has_announced: false.into(),
         })
     }
@@ -140,10 +140,14 @@ impl Control {
         .await
     }
 
-    /// `halts` is the count of halts when the run was asked for.
-    async fn swap(&self, mut run: Option<Box<Run>>, unpause: bool, halts: u64) -> Result<()> {
+    fn was_halted_since(&self, asked: Instant) -> bool {
+        self.halted_at.get().is_some_and(|halted| halted > asked)
+    }
+
+    /// `asked` is when the request for the run came.
+    async fn swap(&self, mut run: Option<Box<Run>>, unpause: bool, asked: Instant) -> Result<()> {
         match &mut run {
-            Some(run) if halts != self.halts.get() => {
+            Some(run) if self.was_halted_since(asked) => {
                 tracing::info!("{} was halted while it loaded", run.label);
                 run.halt(HALTED_BY_OPERATOR);
             }
@@ -154,8 +158,7 @@ impl Control {
     }
 
     /// Sets parameters, all or none. All that can fail is done before anything changes.
-    async fn set(&self, changes: &[(String, ParameterValue)]) -> Result<()> {
-        let halts = self.halts.get();
+    async fn set(&self, changes: &[(String, ParameterValue)], asked: Instant) -> Result<()> {
         let mut current = self.loaded.lock().await;
         let old = self.settings.borrow().clone();
         let new = old.with(changes)?;
@@ -181,7 +184,7 @@ impl Control {
         }
         let entries = new.entries_changed_by(changes);
         if let Some((run, loaded)) = next {
-            self.swap(run, false, halts).await?;
+            self.swap(run, false, asked).await?;
             chores::discard(std::mem::replace(&mut *current, loaded));
         } else if !entries.is_empty() {
             self.ask(Command::Set(entries)).await?;
@@ -197,7 +200,7 @@ impl Control {
         tree: &str,
         main_tree: &str,
         entries: Entries,
-        halts: u64,
+        asked: Instant,
         is_wanted: impl Fn() -> bool,
     ) -> Result<u64> {
         let mut current = self.loaded.lock().await;
@@ -208,24 +211,23 @@ impl Control {
             chores::discard(run);
             return Err("the goal was cancelled before its tree started".into());
         }
-        if halts != self.halts.get() {
+        if self.was_halted_since(asked) {
             chores::discard(run);
             return Err("halted by ~/halt before its tree started".into());
         }
         let id = run.id;
-        self.swap(Some(run), false, halts).await?;
+        self.swap(Some(run), false, asked).await?;
         chores::discard(current.replace(loaded));
         Ok(id)
     }
 
-    async fn restart(&self) -> Result<&'static str> {
-        let halts = self.halts.get();
+    async fn restart(&self, asked: Instant) -> Result<&'static str> {
         let current = self.loaded.lock().await;
         let settings = self.settings.borrow().clone();
         let run = self
             .build(current.as_ref().ok_or("no tree is loaded; set the parameter `tree`")?, &settings, false)
             .await?;
-        self.swap(Some(run), true, halts).await.map(|()| "restarted")
+        self.swap(Some(run), true, asked).await.map(|()| "restarted")
     }
 }
 
@@ -283,10 +285,12 @@ async fn trigger(control: &Control, mut inbox: Inbox, operation: Option<Operatio
     while let Some((id, _)) = inbox.next().await {
         let outcome = match operation {
             Some(operation) => {
-                control.halts.set(control.halts.get() + u64::from(matches!(operation, Operation::Halt)));
+                if matches!(operation, Operation::Halt) {
+                    control.halted_at.set(Some(inbox.arrived));
+                }
                 control.ask(Command::Operate(operation)).await
             }
-            None => control.restart().await,
+            None => control.restart(inbox.arrived).await,
         };
         let reply = json!({ "success": outcome.is_ok(), "message": outcome.as_deref().unwrap_or_else(|why| why) });
         inbox.reply(id, Message::from_plain(inbox.service.service_type.response, &reply));

@@ -1,5 +1,8 @@
 //! The parameter services and `/parameter_events`.
 
+use std::sync::Arc;
+use std::time::Instant;
+
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use r2r::rcl_interfaces::msg::{self, Parameter, ParameterDescriptor, ParameterEvent, SetParametersResult};
@@ -35,40 +38,47 @@ impl ParameterServices {
     pub fn tasks(self, control: &Control) -> Vec<LocalBoxFuture<'_, ()>> {
         let Self([get, types, describe, list, set, set_atomically]) = self;
         vec![
-            answer(get, async |request: GetParameters::Request, _: &Message| GetParameters::Response {
+            answer(get, async |request: GetParameters::Request, _: Envelope| GetParameters::Response {
                 values: request.names.iter().map(|name| control.value(name)).collect(),
             }),
-            answer(types, async |request: GetParameterTypes::Request, _: &Message| GetParameterTypes::Response {
+            answer(types, async |request: GetParameterTypes::Request, _: Envelope| GetParameterTypes::Response {
                 types: request.names.iter().map(|name| control.value(name).type_).collect(),
             }),
-            answer(describe, async |request: DescribeParameters::Request, _: &Message| DescribeParameters::Response {
+            answer(describe, async |request: DescribeParameters::Request, _: Envelope| DescribeParameters::Response {
                 descriptors: request.names.into_iter().map(|name| control.describe(name)).collect(),
             }),
-            answer(list, async |request: ListParameters::Request, _: &Message| ListParameters::Response {
+            answer(list, async |request: ListParameters::Request, _: Envelope| ListParameters::Response {
                 result: control.list(&request),
             }),
-            answer(set, async |request: SetParameters::Request, raw: &Message| {
-                let outcomes = control.set_each(changes(request.parameters, raw)).await;
+            answer(set, async |request: SetParameters::Request, envelope: Envelope| {
+                let outcomes = control.set_each(changes(request.parameters, &envelope.message), envelope.arrived).await;
                 SetParameters::Response { results: outcomes.into_iter().map(to_result).collect() }
             }),
-            answer(set_atomically, async |request: SetParametersAtomically::Request, raw: &Message| {
-                let outcome = match changes(request.parameters, raw).into_iter().collect::<Result<Vec<_>>>() {
-                    Ok(changes) => control.set(&changes).await,
-                    Err(why) => Err(why),
-                };
+            answer(set_atomically, async |request: SetParametersAtomically::Request, envelope: Envelope| {
+                let outcome =
+                    match changes(request.parameters, &envelope.message).into_iter().collect::<Result<Vec<_>>>() {
+                        Ok(changes) => control.set(&changes, envelope.arrived).await,
+                        Err(why) => Err(why),
+                    };
                 SetParametersAtomically::Response { result: to_result(outcome) }
             }),
         ]
     }
 }
 
+/// A request as it came.
+struct Envelope {
+    message: Arc<Message>,
+    arrived: Instant,
+}
+
 fn answer<'a, Q: WrappedTypesupport + 'a, A: WrappedTypesupport + 'a>(
     mut inbox: Inbox,
-    handle: impl AsyncFn(Q, &Message) -> A + 'a,
+    handle: impl AsyncFn(Q, Envelope) -> A + 'a,
 ) -> LocalBoxFuture<'a, ()> {
     async move {
         while let Some((id, request)) = inbox.next().await {
-            let reply = handle(request.to_typed(), &request).await;
+            let reply = handle(request.to_typed(), Envelope { message: request, arrived: inbox.arrived }).await;
             inbox.reply(id, Ok(Message::from_typed(inbox.service.service_type.response, &reply)));
         }
     }
@@ -87,21 +97,21 @@ impl Control {
                 tracing::warn!("the parameter {} is ignored; {help}", quoted(&name));
             }
         }
-        self.set(&given.into_iter().collect::<Vec<_>>()).await
+        self.set(&given.into_iter().collect::<Vec<_>>(), self.hub.started).await
     }
 
     /// Sets each parameter that can be set, and gives each one's outcome.
     ///
     /// They are applied together, as `ros2 param load` needs: one by one, the robot would start on each mixture of the
     /// old and the new `tree`, `bindings` and `main_tree`. If the tree does not load, those three are all refused.
-    async fn set_each(&self, changes: Vec<Result<Change>>) -> Vec<Result<()>> {
+    async fn set_each(&self, changes: Vec<Result<Change>>, asked: Instant) -> Vec<Result<()>> {
         let settings = self.settings.borrow().clone();
         let check = |change: Result<Change>| change.and_then(|it| settings.check(&it).map(|()| it));
         let changes: Vec<_> = changes.into_iter().map(check).collect();
         let mut sound: Vec<_> = changes.iter().flatten().cloned().collect();
-        let together = if sound.is_empty() { Ok(()) } else { self.set(&sound).await };
+        let together = if sound.is_empty() { Ok(()) } else { self.set(&sound, asked).await };
         sound.retain(|(name, _)| !reloads(name));
-        let others = if together.is_ok() || sound.is_empty() { Ok(()) } else { self.set(&sound).await };
+        let others = if together.is_ok() || sound.is_empty() { Ok(()) } else { self.set(&sound, asked).await };
         let outcome = |(name, _): Change| if reloads(&name) { together.clone() } else { others.clone() };
         changes.into_iter().map(|change| change.and_then(outcome)).collect()
     }

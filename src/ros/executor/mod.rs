@@ -161,8 +161,11 @@ impl Executor {
         if cause == Cause::Arrival || is_tending {
             has_data = self.intake.take(&self.hub, times.clock);
             self.requests.receive(times);
-            self.observer.count_listeners();
+            if is_tending {
+                self.observer.count_listeners();
+            }
             while let Ok((command, reply)) = self.commands.try_recv() {
+                self.observer.count_listeners();
                 replies.push((self.obey(command), reply));
             }
         }
@@ -264,6 +267,7 @@ impl Executor {
     /// What can wait until the tick's cancels and goals have been sent.
     fn after_tick(&mut self) {
         let Some(run) = &mut self.run else { return };
+        run.describe_failure();
         run.log_tick(self.clock.times.steady);
         self.observer.last_error = run.error().map(String::from).or(self.observer.last_error.take());
         self.observer.after_changes(run, self.clock.times.steady);
@@ -275,8 +279,8 @@ impl Executor {
     }
 
     fn send(&mut self) {
-        let is_provisional = self.run.as_ref().is_some_and(|run| run.tree.is_provisional());
-        self.requests.flush(&self.hub, is_provisional, self.clock.times);
+        let trust = self.run.as_ref().map(|run| run.tree.trust()).unwrap_or_default();
+        self.requests.flush(&self.hub, trust, self.clock.times);
     }
 
     fn send_and_report(&mut self) {

@@ -58,10 +58,18 @@ impl Run {
 
     pub fn tick(&mut self) {
         let ticked = self.tree.tick(self.time);
-        let failure = if ticked.status == Status::Failure { self.tree.why_failed() } else { String::new() };
-        self.tree.history().summary_changed |= ticked.status != self.status || failure != self.failure;
-        self.ended_in_error = ticked.status == Status::Failure && self.tree.fault().is_some();
-        (self.status, self.deadline, self.failure) = (ticked.status, ticked.deadline, failure);
+        self.tree.history().summary_changed |= ticked.status != self.status;
+        self.status = ticked.status;
+        self.deadline = ticked.deadline;
+    }
+
+    /// Puts the last tick's failure into words. That can wait until the tick's cancels have gone.
+    pub fn describe_failure(&mut self) {
+        let has_failed = self.status == Status::Failure;
+        let failure = if has_failed { self.tree.why_failed() } else { String::new() };
+        self.tree.history().summary_changed |= failure != self.failure;
+        self.ended_in_error = has_failed && self.tree.fault().is_some();
+        self.failure = failure;
     }
 
     pub fn halt(&mut self, reason: &'static str) {

@@ -11,7 +11,8 @@ use futures::{FutureExt, TryFutureExt};
 use super::request::Requester;
 use crate::bindings::{Ending, Limit};
 use crate::ros::Lock;
-use crate::ros::requests::{Content, End, Order, Stage, Terms, Ticket, Word};
+use crate::ros::requests::{Content, End, Order, Priority, Stage, Terms, Ticket, Word};
+use crate::tree::Trust;
 use crate::{Behavior, Context, Fault, Status};
 
 /// What the leaf knows, between two responses.
@@ -138,7 +139,7 @@ impl Call {
                     return self.hear(End::error(reason), context);
                 }
                 if *is_old {
-                    context.answer_provisionally();
+                    context.lower_trust(Trust::Outdated);
                 }
                 context.explain_text(reason);
                 Ok(*status)
@@ -148,15 +149,15 @@ impl Call {
 
     fn hand_to_outbox(&self, content: Content) {
         let Requester { bound, server, .. } = &self.requester;
-        let word = Word { leaf: bound.id.clone(), content, is_critical: bound.safety_critical, is_last_word: true };
-        server.hub.words.held().push(word);
+        let priority = if bound.safety_critical { Priority::Critical } else { Priority::LastWord };
+        server.hub.words.held().push(Word { leaf: bound.id.clone(), content, priority });
     }
 
     /// A clean-up has one tick, so the outbox makes the call, and the leaves after this one go on as if it succeeded.
     fn call_for_clean_up(&mut self, context: &mut Context) -> Result<Status, Fault> {
-        let is_running = context.status() == Status::Running && !self.is_repeat;
+        let is_running = context.status() == Status::Running;
         self.knowledge = Knowledge::Nothing;
-        if let Some(ticket) = self.ticket.take().filter(|_| is_running) {
+        if let Some(ticket) = self.ticket.take().filter(|ticket| is_running && ticket.progress().stage == Stage::Sent) {
             self.hand_to_outbox(Content::Called(ticket));
             return Ok(Status::Success);
         }

@@ -47,7 +47,7 @@ impl Goal {
             waiting.progress().newer_request = Some(request);
             return Ok(None);
         }
-        self.replaced.extend(self.current.take());
+        self.replaced.extend(self.current.take().inspect(|ticket| ticket.progress().is_replaced = true));
         let is_live = |ticket: &Ticket| ticket.progress().ended_at.is_none();
         self.superseded = self.replaced[..self.superseded].iter().filter(|ticket| is_live(ticket)).count();
         self.replaced.retain(is_live);

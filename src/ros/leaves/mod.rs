@@ -160,10 +160,10 @@ fn prepare(hub: Option<Arc<Hub>>, bound: Arc<Bound>, site: &Site) -> Result<Make
                 };
                 Box::new(subscribe::Subscribe::new(bound, Endpoint::new(hub, name, open)?))
             }
-            Type::Publish(it) => Box::new(publish::Publish {
-                bound,
-                outlet: Endpoint::new(hub, name, move |hub, name| hub.outlet(name, it, qos))?,
-            }),
+            Type::Publish(it) => {
+                let outlet = Endpoint::new(hub, name, move |hub, name| hub.outlet(name, it, qos))?;
+                Box::new(publish::Publish::new(bound, outlet))
+            }
         })
     }))
 }

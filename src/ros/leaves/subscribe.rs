@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::{Bound, Endpoint};
 use crate::bindings::{Ending, Logic, MaxAge};
 use crate::ros::topic::{Need, Sample, Topic};
+use crate::tree::Trust;
 use crate::{Behavior, Context, Fault, Status};
 
 /// What diagnostics hold the topic to. A leaf that succeeds without data, such as a selector, needs none.
@@ -115,7 +116,7 @@ impl Subscribe {
         if !is_hidden {
             return Ok(newest);
         }
-        context.answer_provisionally();
+        context.lower_trust(Trust::Passed);
         context.wake_at(context.now());
         Ok(change)
     }

@@ -177,9 +177,9 @@ impl ActionClient {
         self.status.publishers() > 0 || self.cancel.has_server()
     }
 
-    /// The clients of its services.
-    pub fn clients(&self) -> impl Iterator<Item = &Arc<Client>> {
-        self.typed.iter().flat_map(|typed| [&typed.send_goal, &typed.get_result]).chain([&self.cancel])
+    /// The client of its one service whose replies can be large.
+    pub fn result_client(&self) -> Option<&Arc<Client>> {
+        self.typed.as_ref().map(|typed| &typed.get_result)
     }
 
     /// Throws away the feedback on other clients' goals, while none of ours runs.

@@ -9,18 +9,17 @@ use indexmap::IndexMap;
 use uuid::Uuid;
 
 use super::client::{ActionClient, Heard, Request};
+use super::halted::HaltedGoals;
 use super::orphans::Orphans;
 use super::ticket::{End, Stage};
 use super::{Order, Queued, Sender, Times};
 use crate::bindings::{Ending, Limit};
 use crate::goal::{Event, Life, Terminal, Verdict};
 use crate::ros::message::Message;
-use crate::ros::rcl::{Node, Result, WaitList};
+use crate::ros::rcl::{Client, Node, Result, WaitList};
 
 /// A server's queue of requests holds 10 by default and drops the rest, so fewer than that may be unanswered.
 const WINDOW: usize = 8;
-/// How many of one leaf's halted goals may be running before its next goal waits, whatever its binding says.
-const PILE: usize = 4;
 /// How long a server must be missing to count as gone. Its last results can arrive in that time.
 const ABSENCE: Duration = Duration::from_millis(300);
 /// How many goals that are presumed dead an action remembers.
@@ -98,13 +97,22 @@ impl GoalTable {
         }
     }
 
+    /// Whether the table reads the replies on a client.
+    pub fn reads(&self, client: &Arc<Client>) -> bool {
+        self.actions.iter().any(|action| action.client.result_client().is_some_and(|it| Arc::ptr_eq(it, client)))
+    }
+
     pub fn receive(&mut self, now: Duration) {
         let mut orphans = Vec::new();
         for action in &mut self.actions {
             let client = action.client.clone();
             client.take(|heard| {
                 if let Heard::Status(goals) = &heard {
-                    orphans.extend(self.orphans.inspect(&client, goals).into_iter().map(|goal| (client.clone(), goal)));
+                    let strangers: Vec<_> =
+                        goals.iter().copied().filter(|(id, _)| !action.goals.contains_key(id)).collect();
+                    orphans.extend(
+                        self.orphans.inspect(&client, &strangers).into_iter().map(|goal| (client.clone(), goal)),
+                    );
                 }
                 action.hear(heard, now);
             });
@@ -150,24 +158,15 @@ impl GoalTable {
         }
     }
 
-    /// Whether an order must still wait for halted goals to end. It was first looked at at `ordered`.
-    ///
-    /// It waits for each at most that goal's `cancel_timeout`, and goals that are halted later do not prolong that.
-    pub fn must_wait_for_cancels(&self, order: &Order, ordered: Duration, now: Duration) -> bool {
-        let halted = || self.goals().filter_map(|goal| Some((goal, goal.life.unconfirmed_since()?)));
-        if order.terms.wait_for_cancel
-            && (self.orphans.is_undecided()
-                || halted().any(|(goal, since)| {
-                    // An orphan is found some time after the order that waits for it.
-                    let from = if goal.run == 0 { since } else { since.min(ordered) };
-                    now < from.saturating_add(goal.cancel_timeout)
-                }))
-        {
-            return true;
+    /// The goals that new ones may have to wait for.
+    pub fn halted(&self) -> HaltedGoals {
+        let mut halted = HaltedGoals::new(self.orphans.is_undecided());
+        for goal in self.goals() {
+            if let Some(since) = goal.life.unconfirmed_since() {
+                halted.add(&goal.sender, since, goal.cancel_timeout, goal.run == 0);
+            }
         }
-        // A flapping guard would otherwise pile goals on a slow server without bound.
-        let own = halted().filter(|(goal, _)| Arc::ptr_eq(&goal.sender, &order.terms.sender));
-        own.count() >= PILE && now < ordered.saturating_add(order.terms.cancel_timeout)
+        halted
     }
 
     /// Whether the server can take one more request.

@@ -1,7 +1,7 @@
 //! Empties the clients that await no reply.
 //!
 //! Fast DDS hands every reply of a service to every client of it, and sorts them out only when they are taken. A
-//! client that is never read would keep hundreds of another client's replies, however large.
+//! client that is never read would keep hundreds of another client's responses or results, however large.
 
 use std::sync::{Arc, Weak};
 
@@ -9,9 +9,10 @@ use super::ActionClient;
 use crate::ros::hub::{Caller, Hub};
 use crate::ros::rcl::{Client, WaitList};
 
-/// Each entity adds to the cost of every wait, so in a large tree the endpoints take turns, this many at a time.
-const WATCHED: usize = 16;
+/// Each entity adds to the cost of every wait, so in a large tree the clients take turns, this many at a time.
+const WATCHED: usize = 32;
 
+/// The endpoint is held rather than its client, which the executor's wait keeps alive.
 #[derive(Clone)]
 enum Endpoint {
     Action(Weak<ActionClient>),
@@ -19,10 +20,10 @@ enum Endpoint {
 }
 
 impl Endpoint {
-    fn for_each_client(&self, mut visit: impl FnMut(&Arc<Client>)) {
+    fn client(&self) -> Option<Arc<Client>> {
         match self {
-            Self::Action(action) => action.upgrade().iter().flat_map(|action| action.clients()).for_each(visit),
-            Self::Service(caller) => caller.upgrade().iter().for_each(|caller| visit(&caller.client)),
+            Self::Action(action) => action.upgrade()?.result_client().cloned(),
+            Self::Service(caller) => Some(caller.upgrade()?.client.clone()),
         }
     }
 }
@@ -37,33 +38,29 @@ pub struct IdleClients {
 impl IdleClients {
     /// Adds the watched clients that are not in the list yet.
     pub fn list(&self, list: &mut WaitList) {
-        for (endpoint, _) in &self.watched {
-            endpoint.for_each_client(|client| {
-                if !list.clients.iter().any(|listed| Arc::ptr_eq(listed, client)) {
-                    list.clients.push(client.clone());
-                }
-            });
+        for client in self.watched.iter().filter_map(|(endpoint, _)| endpoint.client()) {
+            if !list.clients.iter().any(|listed| Arc::ptr_eq(listed, &client)) {
+                list.clients.push(client);
+            }
         }
     }
 
-    /// Throws away a reply on each client that is still marked ready, after those that await one have been read.
-    pub fn empty(&mut self) {
+    /// Throws away a reply on each client that has one, unless it `awaits` one of its own.
+    pub fn empty(&mut self, awaits: impl Fn(&Arc<Client>) -> bool) {
         for (endpoint, has_had_reply) in &mut self.watched {
-            endpoint.for_each_client(|client| {
-                if client.was_ready() {
-                    client.take();
-                    *has_had_reply = true;
-                }
-            });
+            if let Some(client) = endpoint.client().filter(|client| !awaits(client) && client.was_ready()) {
+                client.take();
+                *has_had_reply = true;
+            }
         }
     }
 
-    /// Chooses the endpoints to watch next. Those that get replies keep their places.
+    /// Chooses the clients to watch next. Those that get replies keep their places.
     pub fn rotate(&mut self, actions: &[Arc<ActionClient>], hub: &Hub) {
         let callers = hub.callers.all();
-        let all = actions.iter().map(|it| Endpoint::Action(Arc::downgrade(it)));
-        let all = all.chain(callers.iter().map(|it| Endpoint::Service(Arc::downgrade(it))));
-        let count = actions.len() + callers.len();
+        let actions = actions.iter().filter(|it| it.sends_goals()).map(|it| Endpoint::Action(Arc::downgrade(it)));
+        let all = actions.chain(callers.iter().map(|it| Endpoint::Service(Arc::downgrade(it))));
+        let count = all.clone().count();
         self.watched.retain_mut(|(_, has_had_reply)| count > WATCHED && std::mem::take(has_had_reply));
         self.next = if count > WATCHED { (self.next + WATCHED) % count } else { 0 };
         self.watched.extend(all.cycle().skip(self.next).take(count.min(WATCHED)).map(|endpoint| (endpoint, false)));

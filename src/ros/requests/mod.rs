@@ -4,7 +4,9 @@
 //! before it halts the old one, so sending at once would have the two overlap.
 
 mod client;
+mod delivery;
 mod goals;
+mod halted;
 mod idle;
 mod lifecycle;
 mod mark;
@@ -19,11 +21,12 @@ use std::time::{Duration, Instant};
 
 pub use client::ActionClient;
 use goals::GoalTable;
+use halted::HaltedGoals;
 use idle::IdleClients;
 use lifecycle::Activity;
 pub use order::{Order, Sender, Server, Terms};
 use outbox::Outbox;
-pub use outbox::{Content, Word};
+pub use outbox::{Content, Priority, Word};
 pub use ticket::{End, Promise, Stage, Ticket};
 
 use super::Lock;
@@ -31,6 +34,7 @@ use super::discovery::DISCOVERY_TIME;
 use super::hub::{Caller, Hub};
 use super::rcl::{Result, WaitList};
 use crate::bindings::Ending;
+use crate::tree::Trust;
 
 /// Limits on servers follow the steady clock, since a paused simulation does not pause the network.
 #[derive(Clone, Copy)]
@@ -88,12 +92,13 @@ const REST: Duration = Duration::from_millis(2);
 const LONGEST_REST: Duration = Duration::from_millis(10);
 
 /// What the orders of one turn must wait for, besides their servers.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Holds {
     /// Messages or calls that the tree said earlier have yet to go.
     for_words: bool,
-    /// The last tick went by an answer that is out of date.
-    for_fresh_answers: bool,
+    /// How far the answers that the last tick went by can be trusted.
+    trust: Trust,
+    halted: HaltedGoals,
 }
 
 pub struct Requests {
@@ -156,7 +161,8 @@ impl Requests {
                 }
             }
         }
-        self.idle.empty();
+        let is_called = |client: &_| self.calls.iter().any(|call| Arc::ptr_eq(&call.caller.client, client));
+        self.idle.empty(|client| is_called(client) || self.goals.reads(client));
     }
 
     /// Before a tick: applies the time limits, and tells the leaves what has ended.
@@ -171,7 +177,7 @@ impl Requests {
 
     fn settle_goals(&mut self, times: Times) {
         self.ended += self.goals.settle(times) as u64;
-        while let Some(mut queued) = self.goals.rejected.pop() {
+        for mut queued in std::mem::take(&mut self.goals.rejected) {
             queued.order.promise.reach(Stage::Queued);
             queued.rejected_at = Some(Instant::now());
             queued.first_rejected.get_or_insert(times.steady);
@@ -181,7 +187,7 @@ impl Requests {
     }
 
     /// After a tick: sends its cancels, then its words, and then whatever else may go.
-    pub fn flush(&mut self, hub: &Hub, is_provisional: bool, times: Times) {
+    pub fn flush(&mut self, hub: &Hub, trust: Trust, times: Times) {
         let now = times.steady;
         self.queue.extend(hub.orders.held().drain(..).map(|order| Queued::new(order, now)));
         // Just after the node starts, the latched status may show an orphan to cancel first.
@@ -200,22 +206,22 @@ impl Requests {
         let mut outbox = std::mem::take(&mut self.outbox);
         hub.words.held().drain(..).for_each(|word| outbox.add(word, now));
         outbox.flush(now, |order| {
-            let unsent = self.try_to_send(hub, Queued::new(order, now), Holds::default(), times);
+            let unsent = self.try_to_send(hub, Queued::new(order, now), &Holds::default(), times);
             self.queue.extend(unsent);
         });
         self.outbox = outbox;
 
         self.rested_at = None;
         if !self.queue.is_empty() {
-            let holds = Holds { for_words: self.outbox.holds_orders(now), for_fresh_answers: is_provisional };
+            let holds = Holds { for_words: self.outbox.holds_orders(now), trust, halted: self.goals.halted() };
             let queue = std::mem::take(&mut self.queue);
-            let unsent = queue.into_iter().filter_map(|queued| self.try_to_send(hub, queued, holds, times));
+            let unsent = queue.into_iter().filter_map(|queued| self.try_to_send(hub, queued, &holds, times));
             self.queue = unsent.filter(|queued| !queued.order.terms.is_for_this_tick).collect();
         }
     }
 
     /// Gives the order back if it must wait.
-    fn try_to_send(&mut self, hub: &Hub, queued: Queued, holds: Holds, times: Times) -> Option<Queued> {
+    fn try_to_send(&mut self, hub: &Hub, queued: Queued, holds: &Holds, times: Times) -> Option<Queued> {
         // A goal that went out after its halt would only be cancelled.
         if queued.order.promise.is_abandoned() {
             return None;
@@ -240,7 +246,11 @@ impl Requests {
                 return None;
             }
             _ if !is_there => promise.note(&["waiting for the ", kind, " ", server.name()]),
-            _ if holds.for_words && !terms.is_urgent => promise.note(&[]),
+            _ if (holds.for_words || holds.trust == Trust::Outdated)
+                && !(terms.is_urgent || terms.is_for_this_tick) =>
+            {
+                promise.note(&[]);
+            }
             Server::Action(client) => return self.try_to_send_goal(hub, client, queued, holds, times),
             Server::Service(caller) if terms.is_urgent || self.may_call(caller) => {
                 self.call(caller.clone(), queued.order, times);
@@ -256,16 +266,16 @@ impl Requests {
         hub: &Hub,
         client: &Arc<ActionClient>,
         mut queued: Queued,
-        holds: Holds,
+        holds: &Holds,
         times: Times,
     ) -> Option<Queued> {
         let (now, Order { promise, terms, .. }) = (times.steady, &queued.order);
-        if self.goals.must_wait_for_cancels(&queued.order, queued.ordered, now) {
+        if holds.halted.hold_up(terms, queued.ordered, now) {
             promise.note(&["waiting for a halted goal to end"]);
             return Some(queued);
         }
         promise.note(&[]);
-        let may_go = terms.is_urgent || (!holds.for_fresh_answers && self.goals.has_room(client));
+        let may_go = terms.is_urgent || (holds.trust == Trust::Current && self.goals.has_room(client));
         if !(client.has_settled() && may_go) {
             return Some(queued);
         }
@@ -295,7 +305,9 @@ impl Requests {
         };
         let name = &client.name;
         let is_overdue = queued.first_rejected.is_some_and(|first| times.steady - first >= terms.wait_for_server);
-        let end = match client.lifecycle.since(rejected_at) {
+        // A goal that a newer one has replaced must not be sent again after it.
+        let is_replaced = promise.progress().is_replaced;
+        let end = match if is_replaced { Activity::Unmanaged } else { client.lifecycle.since(rejected_at) } {
             // The server may have been activated just after it rejected the goal.
             Activity::Active if !queued.was_server_active => {
                 queued.rejected_at = None;

@@ -42,6 +42,8 @@ pub struct Progress {
     pub feedback: Option<Arc<Message>>,
     /// What to send in place of the order's own request, which has been outdated while it waited.
     pub newer_request: Option<Message>,
+    /// Its leaf has ordered a newer goal in its place.
+    pub is_replaced: bool,
     /// Why its leaf let go of it, for the log.
     pub halt_cause: Option<String>,
     /// On the node's clock.

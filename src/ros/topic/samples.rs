@@ -32,16 +32,22 @@ pub struct Sample {
 }
 
 /// A message as it is taken.
-pub(super) struct Arrival {
-    pub message: Arc<Message>,
-    pub origin: Origin,
-    pub is_latched: bool,
+struct Arrival {
+    message: Arc<Message>,
+    origin: Origin,
+    is_latched: bool,
+    /// It was sent while the topic was being watched, though discovery may have delayed it.
+    is_news: bool,
+    taken: Duration,
     looks: u64,
     departures: u64,
 }
 
 pub(super) struct Samples {
     pub newest: Option<Sample>,
+    count: u64,
+    /// When the first message that counted was sent. What was sent before that is no news.
+    watched_since: Option<i64>,
     /// Those that came in this turn before the newest.
     pub overtaken: Vec<Sample>,
     /// The newest message of the latched histories that are still arriving.
@@ -63,6 +69,8 @@ impl Samples {
     pub fn new(node_started: Instant) -> Self {
         Self {
             newest: None,
+            count: 0,
+            watched_since: None,
             overtaken: Vec::new(),
             history: None,
             heard: Vec::new(),
@@ -96,6 +104,7 @@ impl Samples {
     /// A new latched subscription is handed every history again.
     pub fn expect_histories(&mut self) {
         self.heard.clear();
+        self.watched_since = self.newest.as_ref().map(|newest| newest.origin.sent);
         self.last_joined = Instant::now();
     }
 
@@ -123,12 +132,23 @@ impl Samples {
         matched: impl FnOnce() -> usize,
         now: Duration,
     ) {
-        let arrival = Arrival { message, origin, is_latched, looks: self.looks_begun, departures: self.departures };
+        // Another host's clock can be behind, so what a publisher that has gone once said is no measure.
+        let is_news = self.watched_since.is_none_or(|since| since < origin.sent)
+            || self.newest.as_ref().is_some_and(|newest| !self.is_published(newest));
+        let arrival = Arrival {
+            message,
+            origin,
+            is_latched,
+            is_news,
+            taken: now,
+            looks: self.looks_begun,
+            departures: self.departures,
+        };
         let history_ends = self.heard.iter().find(|(known, _)| *known == origin.publisher).map(|(_, end)| *end);
         if !is_latched {
             // Where a topic has both subscriptions, each hears the latched publishers.
             if history_ends.is_none_or(|end| Instant::now() < end) {
-                self.accept(arrival, now);
+                self.accept(arrival);
             }
             return;
         }
@@ -144,7 +164,7 @@ impl Samples {
         });
         if Instant::now() >= history_ends {
             self.history.take_if(|history| history.origin.publisher == origin.publisher);
-            self.accept(arrival, now);
+            self.accept(arrival);
         } else if self
             .history
             .as_ref()
@@ -154,7 +174,7 @@ impl Samples {
         }
     }
 
-    /// Lets the newest of the histories count, once they have all come. Tells whether that changed the newest sample.
+    /// Lets the newest of the histories count, once they have all come. Tells whether that was news.
     pub fn release_history(&mut self, now: Duration) -> bool {
         let are_complete = self.heard.iter().all(|(_, end)| *end <= Instant::now());
         // A latched publisher that has never published sends nothing, so it is waited for only as long as discovery takes.
@@ -163,18 +183,35 @@ impl Samples {
         let Some(history) = self.history.take_if(|_| are_complete && (has_found_all || self.newest.is_some())) else {
             return false;
         };
-        // Another host's clock can be behind, so what a publisher that has gone once said is no measure.
-        let is_newer = |newest: &Sample| newest.origin.sent < history.origin.sent || !self.is_published(newest);
-        let counts = self.newest.as_ref().is_none_or(is_newer);
-        if counts {
-            self.accept(history, now);
+        if !history.is_news {
+            return false;
         }
-        counts
+        let mut sample = self.number(history);
+        // Time spent here does not count against `max_age`, unless the publisher has gone meanwhile.
+        if self.is_published(&sample) {
+            sample.received = now;
+        }
+        // What another publisher has said since is newer, and conditions still get to see this.
+        if self
+            .newest
+            .as_ref()
+            .is_some_and(|newest| newest.origin.sent >= sample.origin.sent && self.is_published(newest))
+        {
+            self.overtaken.push(sample);
+        } else {
+            self.overtaken.extend(self.newest.replace(sample));
+        }
+        true
     }
 
-    fn accept(&mut self, Arrival { message, origin, is_latched, looks, departures }: Arrival, received: Duration) {
-        let number = self.newest.as_ref().map_or(1, |newest| newest.number + 1);
-        let sample = Sample { message, number, received, is_latched, origin, looks, departures };
+    fn number(&mut self, Arrival { message, origin, is_latched, taken, looks, departures, .. }: Arrival) -> Sample {
+        self.count += 1;
+        self.watched_since.get_or_insert(origin.sent);
+        Sample { message, number: self.count, received: taken, is_latched, origin, looks, departures }
+    }
+
+    fn accept(&mut self, arrival: Arrival) {
+        let sample = self.number(arrival);
         self.overtaken.extend(self.newest.replace(sample));
     }
 }

@@ -85,7 +85,7 @@ struct OnWrite {
 
 impl Behavior for OnWrite {
     fn tick(&mut self, context: &mut Context) -> Result<Status, Fault> {
-        if !self.in_child && !self.seen.is_outdated(context) {
+        if !self.in_child && !context.is_asking_guard_again() && !self.seen.is_outdated(context) {
             context.explain("its entry has not been written since it last ran");
             return Ok(self.otherwise);
         }

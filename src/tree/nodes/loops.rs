@@ -72,6 +72,7 @@ impl Behavior for Counted {
             let is_counted = self.again == Success && limit != u64::MAX;
             context.go_round(if is_counted { Repetition::Counted } else { Repetition::Open });
             if self.again == Failure {
+                context.note_blind_failure();
                 limit = context.read(0, Value::to_count)?;
             }
             if is_instant && limit == u64::MAX {

@@ -127,6 +127,7 @@ impl Behavior for RoundRobin {
         context.begin();
         let mut answer = None;
         if !self.has_acted
+            && context.is_child_blind(self.current)
             && let Some((position, status)) = context.ask_guards_before(self.current, Failure)
         {
             self.failed = self.failed.saturating_sub(self.current - position);

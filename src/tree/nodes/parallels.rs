@@ -50,13 +50,16 @@ struct Tally {
     culprit: Option<u32>,
     /// A guard was blind when this tick began, so the answers of those that have finished are growing old.
     has_waited: bool,
+    /// The [`Context::watch_number`] of the last tick.
+    watched_in: u64,
 }
 
 impl Tally {
     #[inline]
     fn begin(&mut self, context: &mut Context) {
         self.has_waited = context.has_blind_guard();
-        if context.begin() {
+        let was_paused = context.watch_number() - std::mem::replace(&mut self.watched_in, context.watch_number()) > 1;
+        if context.begin() || was_paused {
             context.look_ahead_for_blind_guards();
         }
     }
@@ -104,7 +107,9 @@ impl Behavior for Parallel {
         for child in 0..count {
             skipped += usize::from(tally.tick(context, child));
             let succeeded = tally.successes + if skips_count { skipped } else { 0 } >= needed;
-            if succeeded || count - tally.failures < needed || tally.failures == tolerated {
+            // After a wait, the guards that come later must be asked again too before anything goes ahead.
+            let is_sure = !tally.has_waited || child + 1 == count;
+            if (succeeded && is_sure) || count - tally.failures < needed || tally.failures == tolerated {
                 return Ok(tally.conclude(context, succeeded));
             }
         }

@@ -53,6 +53,8 @@ struct Place {
     skipped: usize,
     /// An action has been ticked in the current child, so the guards before it have served their purpose.
     has_acted: bool,
+    /// The node remembers its place, and was halted while that child was blind.
+    was_halted_blind: bool,
 }
 
 impl Place {
@@ -62,7 +64,9 @@ impl Place {
         if context.begin() {
             self.skipped = 0;
         }
-        if !self.has_acted
+        let has_waited = std::mem::take(&mut self.was_halted_blind) || context.is_child_blind(self.current);
+        if has_waited
+            && !self.has_acted
             && let Some((position, status)) = context.ask_guards_before(self.current, onward)
         {
             self.current = position;
@@ -133,7 +137,8 @@ impl Behavior for WithMemory {
         Ok(status)
     }
 
-    fn halt(&mut self, _: &mut Context) {
+    fn halt(&mut self, context: &mut Context) {
+        self.place.was_halted_blind |= context.is_child_blind(self.place.current);
         if self.forget_on_halt {
             self.place = Place::default();
         }

@@ -12,7 +12,7 @@ pub(super) fn declare() -> Vec<NodeType> {
         NodeType::new(Kind::Decorator, "Timeout", "Halts its child and fails if the child runs too long. Over a blind guard, it then fails at once until the data is back.")
             .port(time("msec", "The limit; 0 for none."))
             .role(Role::Timeout)
-            .behavior(Timeout { timer: Timer(None), has_given_up: false }),
+            .behavior(Timeout { timer: Timer(None), has_given_up: false, last_tick: 0 }),
         NodeType::new(Kind::Decorator, "Delay", "Waits, then runs its child.")
             .port(time("delay_msec", "How long to wait."))
             .role(Role::Delay)
@@ -43,6 +43,7 @@ struct Timeout {
     timer: Timer,
     /// The limit passed while the child waited for an answer, and the child has given none since.
     has_given_up: bool,
+    last_tick: u64,
 }
 
 impl Timeout {
@@ -61,6 +62,8 @@ impl Timeout {
 impl Behavior for Timeout {
     fn tick(&mut self, context: &mut Context) -> Result<Status, Fault> {
         context.begin();
+        // While the tree was elsewhere, the data may have come and gone, so this is a new wait.
+        self.has_given_up &= context.tick_number() - std::mem::replace(&mut self.last_tick, context.tick_number()) <= 1;
         let timer = &mut self.timer;
         if timer.0.is_some_and(|deadline| deadline <= context.now()) && context.child_status(0) != Running {
             timer.0 = None;
@@ -71,7 +74,8 @@ impl Behavior for Timeout {
         let deadline = timer.deadline(context)?;
         let is_late = deadline <= context.now();
         // With slow ticks, work that ended in time may be seen only after the deadline. Asking a guard does no harm.
-        let is_hopeless = is_late && !context.work_ended_by(deadline) && !context.is_child_blind(0);
+        let is_hopeless =
+            is_late && !context.work_ended_by(deadline) && !(context.is_child_blind(0) && context.child_only_asks(0));
         let status = if is_hopeless { Running } else { context.tick_child(0) };
         // Starting over would make a reactive parent stop and start its next child once in every limit.
         self.has_given_up &= status == Running
