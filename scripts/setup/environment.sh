@@ -80,7 +80,7 @@ fingerprint() {
 
 build_package() {
     once "$private/install/built" \
-        "$AMENT_PREFIX_PATH $(fingerprint Cargo.* CMakeLists.txt package.xml action config demo launch msg src trees)" \
+        "$AMENT_PREFIX_PATH $(fingerprint Cargo.lock Cargo.toml CMakeLists.txt package.xml action config demo launch msg src trees)" \
         cmake_package "$root" "$private/install" -DCARGO_TARGET_DIR="$root/target"
 }
 
