@@ -124,10 +124,13 @@ impl<'a> Parser<'a, '_> {
         Ok(std::mem::replace(&mut self.token, lexer::next(&mut self.rest)?))
     }
 
-    /// Whether a name comes next, and more of a statement after it.
+    /// Whether a name comes next, and is assigned to or compared.
     fn starts_a_statement(&self) -> bool {
         let mut rest = self.rest;
-        matches!(self.token, Token::Name(_)) && matches!(lexer::next(&mut rest), Ok(Token::Symbol(next)) if next != ";")
+        let makes_a_statement = |next| {
+            assignment_operator(next).is_some() || matches!(next, Token::Symbol("==" | "!=" | "<" | "<=" | ">" | ">="))
+        };
+        matches!(self.token, Token::Name(_)) && lexer::next(&mut rest).is_ok_and(makes_a_statement)
     }
 
     fn eat(&mut self, symbol: &str) -> Result<bool, String> {

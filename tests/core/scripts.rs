@@ -178,6 +178,8 @@ fn a_script_that_does_not_parse_is_refused_at_load() {
         (" ; ", "empty"),
         ("x := 2 (1 + 3)", "expected an operator"),
         ("x := 2 pi", "expected an operator"),
+        ("x := 2 pi * nine", "expected an operator"),
+        ("x := 2 abs(nine)", "expected an operator"),
         ("x := 'a' 'b'", "expected an operator"),
         ("x := abs(1)[0]", "expected an operator"),
         ("is_set('x')", "with no quotes"),
