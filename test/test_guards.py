@@ -162,6 +162,20 @@ def test_a_new_latched_publishers_no_is_seen_beside_another_that_streams(ros, se
     wait_until(lambda: goal.cancels)
 
 
+def test_a_selector_reads_a_history_that_a_guard_still_waits_for(ros, server):
+    # A latched publisher that has said nothing keeps the other's history back for as long as discovery takes.
+    silent = ros.node.create_publisher(Bool, "clear", LATCHED)
+    selector = {"topic": "clear", "type": "std_msgs/msg/Bool", "when_unknown": "success"}
+    selector |= {"outputs": {"chosen": "msg.data"}, "max_age": "never"}
+    chosen = '<Sequence><Select chosen="{chosen}"/><ScriptCondition code="is_set(chosen)"/></Sequence>'
+    tree = f'<Sequence><Retry num_attempts="-1">{chosen}</Retry><IsClear/><Drive/></Sequence>'
+    node = Executor(ros, tree, bindings(Select=selector))
+    wait_until(silent.get_subscription_count)
+    ros.node.create_publisher(Bool, "clear", LATCHED).publish(YES)
+    server.goal()
+    assert any("every latched publisher" in status.message for status in node.statuses)
+
+
 def test_a_history_counts_as_its_newest_sample_after_a_swap_too(ros, server):
     node = Executor(ros, "<Drive/>", bindings())
     server.goal()

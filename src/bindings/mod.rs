@@ -98,7 +98,7 @@ pub struct Binding {
     pub ports: Vec<PortSpec>,
     /// By port: what stands in for a key that has no value.
     pub if_unset: Vec<Option<Value>>,
-    /// Hiding its failure is an error, and it never waits for another goal to end.
+    /// Hiding its failure is an error, and it does not wait for other leaves' goals, calls or guards.
     pub safety_critical: bool,
     description: String,
     key: Yaml,

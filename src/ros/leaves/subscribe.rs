@@ -73,7 +73,11 @@ impl Subscribe {
     }
 
     fn assess_newest(&mut self, context: &Context) -> Result<Assessment, Fault> {
-        match self.topic.current().and_then(|topic| topic.newest()) {
+        // A selector succeeds with or without data, and any latched message serves it better than its default.
+        let logic = &self.bound.logic;
+        let is_selector = || logic.when.is_none() && logic.status_of(Ending::Unknown) == Status::Success;
+        let newest = |topic: &Arc<Topic>| topic.newest().or_else(|| is_selector().then(|| topic.provisional())?);
+        match self.topic.current().and_then(newest) {
             Some(sample) => self.assess(sample, context),
             None => Ok((Answer::Silent, None)),
         }

@@ -36,7 +36,7 @@ pub struct Terms {
     pub reply_timeout: Duration,
     pub cancel_timeout: Duration,
     pub wait_for_cancel: bool,
-    /// It waits for nothing but its server.
+    /// It is critical or part of a clean-up, and so does not wait for what other leaves have sent.
     pub is_urgent: bool,
     /// It is dropped unless it can go at once. Its leaf is not RUNNING, so no halt would take it back.
     pub is_for_this_tick: bool,

@@ -143,6 +143,11 @@ impl Topic {
         self.samples.held().newest.clone()
     }
 
+    /// The best that is known while there is no [`Self::newest`], because latched histories are still arriving.
+    pub fn provisional(&self) -> Option<Sample> {
+        self.samples.held().provisional()
+    }
+
     /// The messages after the one numbered `seen` that came in this turn, but for the newest.
     pub fn overtaken_since(&self, seen: u64) -> Vec<Sample> {
         self.samples.held().overtaken.iter().filter(|sample| sample.number > seen).cloned().collect()

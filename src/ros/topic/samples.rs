@@ -31,16 +31,11 @@ pub struct Sample {
     departures: u64,
 }
 
-/// A message as it is taken.
-struct Arrival {
-    message: Arc<Message>,
-    origin: Origin,
-    is_latched: bool,
+/// A latched message that is kept back.
+struct History {
+    sample: Sample,
     /// It was sent while the topic was being watched, though discovery may have delayed it.
     is_news: bool,
-    taken: Duration,
-    looks: u64,
-    departures: u64,
 }
 
 pub(super) struct Samples {
@@ -51,7 +46,7 @@ pub(super) struct Samples {
     /// Those that came in this turn before the newest.
     pub overtaken: Vec<Sample>,
     /// The newest message of the latched histories that are still arriving.
-    history: Option<Arrival>,
+    history: Option<History>,
     /// The publishers that the latched subscription has heard, each with when its history is complete.
     heard: Vec<(Gid, Instant)>,
     node_started: Instant,
@@ -120,6 +115,11 @@ impl Samples {
         }
     }
 
+    /// The newest of the histories so far, for a leaf that would otherwise go on with its defaults.
+    pub fn provisional(&self) -> Option<Sample> {
+        self.history.as_ref().map(|history| history.sample.clone())
+    }
+
     pub fn awaits_history(&self) -> bool {
         self.history.is_some()
     }
@@ -135,20 +135,14 @@ impl Samples {
         // Another host's clock can be behind, so what a publisher that has gone once said is no measure.
         let is_news = self.watched_since.is_none_or(|since| since < origin.sent)
             || self.newest.as_ref().is_some_and(|newest| !self.is_published(newest));
-        let arrival = Arrival {
-            message,
-            origin,
-            is_latched,
-            is_news,
-            taken: now,
-            looks: self.looks_begun,
-            departures: self.departures,
-        };
+        self.count += 1;
+        let (number, looks, departures) = (self.count, self.looks_begun, self.departures);
+        let sample = Sample { message, number, received: now, is_latched, origin, looks, departures };
         let history_ends = self.heard.iter().find(|(known, _)| *known == origin.publisher).map(|(_, end)| *end);
         if !is_latched {
             // Where a topic has both subscriptions, each hears the latched publishers.
             if history_ends.is_none_or(|end| Instant::now() < end) {
-                self.accept(arrival);
+                self.accept(sample);
             }
             return;
         }
@@ -162,15 +156,12 @@ impl Samples {
             self.heard.push((origin.publisher, end));
             end
         });
+        let kept = self.history.as_ref().map(|history| history.sample.origin);
         if Instant::now() >= history_ends {
-            self.history.take_if(|history| history.origin.publisher == origin.publisher);
-            self.accept(arrival);
-        } else if self
-            .history
-            .as_ref()
-            .is_none_or(|it| it.origin.publisher == origin.publisher || it.origin.sent <= origin.sent)
-        {
-            self.history = Some(arrival);
+            self.history.take_if(|history| history.sample.origin.publisher == origin.publisher);
+            self.accept(sample);
+        } else if kept.is_none_or(|kept| kept.publisher == origin.publisher || kept.sent <= origin.sent) {
+            self.history = Some(History { sample, is_news });
         }
     }
 
@@ -186,7 +177,8 @@ impl Samples {
         if !history.is_news {
             return false;
         }
-        let mut sample = self.number(history);
+        self.count += 1;
+        let mut sample = Sample { number: self.count, ..history.sample };
         // Time spent here does not count against `max_age`, unless the publisher has gone meanwhile.
         if self.is_published(&sample) {
             sample.received = now;
@@ -199,19 +191,13 @@ impl Samples {
         {
             self.overtaken.push(sample);
         } else {
-            self.overtaken.extend(self.newest.replace(sample));
+            self.accept(sample);
         }
         true
     }
 
-    fn number(&mut self, Arrival { message, origin, is_latched, taken, looks, departures, .. }: Arrival) -> Sample {
-        self.count += 1;
-        self.watched_since.get_or_insert(origin.sent);
-        Sample { message, number: self.count, received: taken, is_latched, origin, looks, departures }
-    }
-
-    fn accept(&mut self, arrival: Arrival) {
-        let sample = self.number(arrival);
+    fn accept(&mut self, sample: Sample) {
+        self.watched_since.get_or_insert(sample.origin.sent);
         self.overtaken.extend(self.newest.replace(sample));
     }
 }

@@ -6,14 +6,22 @@ use crate::{Behavior, Context, Fault, Kind, NodeType, PortSpec, PortType, Value}
 
 pub(super) fn declare() -> Vec<NodeType> {
     let mut types = vec![
-        NodeType::new(Kind::Control, "IfThenElse", "Asks its first child once, then runs the second on SUCCESS or the third on FAILURE. With no third, it fails.")
-            .children(2..=3)
-            .role(Role::Branch { is_reactive: false })
-            .behavior(Conditional { reactive: false, branch: 0, has_acted: false }),
-        NodeType::new(Kind::Control, "WhileDoElse", "An `IfThenElse` that asks at every tick, and halts the branch when the answer changes or is RUNNING.")
-            .children(2..=3)
-            .role(Role::Branch { is_reactive: true })
-            .behavior(Conditional { reactive: true, branch: 0, has_acted: false }),
+        NodeType::new(
+            Kind::Control,
+            "IfThenElse",
+            "Runs its first child, then the second on SUCCESS or the third on FAILURE. With no third, it fails.",
+        )
+        .children(2..=3)
+        .role(Role::Branch { is_reactive: false })
+        .behavior(Conditional { reactive: false, branch: 0, has_acted: false }),
+        NodeType::new(
+            Kind::Control,
+            "WhileDoElse",
+            "An `IfThenElse` that asks at every tick, and halts the branch when the answer changes or is RUNNING.",
+        )
+        .children(2..=3)
+        .role(Role::Branch { is_reactive: true })
+        .behavior(Conditional { reactive: true, branch: 0, has_acted: false }),
     ];
     for cases in 2..=6 {
         let description = "Runs the child of the first case that equals `variable`, or else its last child. It halts a child that no longer matches.";
