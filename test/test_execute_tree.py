@@ -5,6 +5,8 @@ from action_msgs.msg import GoalStatus
 from bt_executor.action import ExecuteTree
 from bt_executor.msg import Entry
 from bt_test_interfaces.action import Drive
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from std_msgs.msg import Bool
 from support.executor import Executor
 from support.rig import BINDINGS, action_client, exchange, heartbeat, labels
@@ -133,6 +135,18 @@ def test_a_halt_while_the_tree_loads_aborts_its_goal(ros, node, server):
     mission = Mission(node, ros.file("slow.xml", SLOW))
     node.trigger("halt")
     mission.ends(GoalStatus.STATUS_ABORTED, "IDLE", "~/halt")
+    node.swap('<Drive label="next"/>')
+    assert server.goal().request.label == "next"
+
+
+def test_a_halt_while_a_swap_loads_keeps_the_new_tree_from_starting(ros, node, server):
+    node.trigger("halt")
+    client = ros.node.create_client(SetParameters, f"{node.name}/set_parameters")
+    wait_until(client.service_is_ready)
+    tree = Parameter("tree", value=ros.file("slow.xml", SLOW)).to_parameter_msg()
+    swapped = client.call_async(SetParameters.Request(parameters=[tree]))
+    node.trigger("halt")
+    assert ros.result(swapped).results[0].successful
     node.swap('<Drive label="next"/>')
     assert server.goal().request.label == "next"
 

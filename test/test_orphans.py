@@ -1,14 +1,13 @@
 """An executor cancels the goals that a killed one of its name left, and no others."""
 
 import os
-import shutil
 import signal
-import subprocess
 import time
 
 import pytest
 from bt_test_interfaces.action import Drive
 from std_msgs.msg import Bool
+from support.containers import can_make_containers, contained
 from support.driving import bindings, drive
 from support.executor import Executor
 from support.program import Program
@@ -46,7 +45,6 @@ def test_a_restarted_executor_cancels_the_old_goal_and_keeps_its_own(ros, server
 def test_the_old_goal_is_cancelled_before_a_new_executor_sends_its_own(ros, server):
     old = Executor(ros, "<Drive/>", bindings())
     orphan, began = server.goal(), time.monotonic()
-    # Started before the kill, so that it does not inherit the old one's shared-memory port and its delay.
     start = ros.stream(Bool, "clear", None)
     new = Executor(
         ros, '<Sequence><IsClear/><Drive server="{server}"/></Sequence>', LATE, blackboard={"server": "drive"}
@@ -129,18 +127,7 @@ def test_the_goals_of_a_live_namesake_and_of_a_dead_stranger_are_left_alone(ros,
     assert (namesakes.cancels, strangers.cancels) == ([], [])
 
 
-CONTAINER = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "bt_executor"]
-needs_containers = pytest.mark.skipif(
-    not shutil.which("unshare") or subprocess.run([*CONTAINER[:-1], "true"], capture_output=True).returncode != 0,
-    reason="PID namespaces cannot be made",
-)
-
-
-def contained(ros, tree, **options):
-    """An executor in a PID namespace of its own. `unshare` passes on no signal but SIGKILL."""
-    node = Executor(ros, tree, bindings(), command=CONTAINER, **options)
-    ros.cleanup.callback(node.process.kill)
-    return node
+needs_containers = pytest.mark.skipif(not can_make_containers(), reason="PID namespaces cannot be made")
 
 
 @needs_containers

@@ -45,10 +45,12 @@ def server(ros):
 )
 def test_at_most_one_request_goes_in_a_tick_period_under(ros, server, tree, on_finish):
     server.accepts, ask = False, Responder(ros, "ask", Trigger, success=False)
-    began = time.monotonic()
+    asked = server.requests
+    ask.answer = lambda request: asked.append(time.monotonic()) or {"success": False}
     Executor(ros, tree, bindings(Ask=service("ask")), tick_rate=2.0, on_finish=on_finish)
-    wait_until(lambda: len(server.requests) + len(ask.requests) >= 6)
-    assert len(server.requests) + len(ask.requests) <= (time.monotonic() - began) * 2 + 2
+    wait_until(lambda: len(asked) >= 6)
+    # Five periods, less one for a first request that was heard late.
+    assert asked[5] - asked[0] >= 2.0
 
 
 def test_a_counted_loop_of_goals_that_succeed_does_not_wait_for_the_grid(ros, server):
@@ -187,11 +189,13 @@ def test_a_server_that_comes_late_is_given_time_to_match_the_client(ros):
     assert server.requests[0] - began >= 0.2
 
 
-def test_another_clients_replies_do_not_pile_up(ros):
+@pytest.mark.parametrize("first", ["", "<Plan/>"], ids=["never ticked", "once ticked"])
+def test_another_clients_replies_do_not_pile_up(ros, first):
     Responder(ros, "plan", Plan, path=Path(poses=[PoseStamped()] * 4000))
     leaves = bindings(Plan={"service": "plan", "type": "bt_test_interfaces/srv/Plan"})
-    node = Executor(ros, f"<Sequence><Plan/>{WAIT}<Plan/></Sequence>", leaves)
+    node = Executor(ros, f"<Sequence>{first}{WAIT}<Plan/></Sequence>", leaves)
     node.wait("RUNNING", "sleeping")
+    wait_until(lambda: ros.node.count_clients("/plan"))
     client, before = ros.node.create_client(Plan, "plan"), memory(node)
     wait_until(client.service_is_ready)
     for _ in range(60):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support.domain import Domain
 
-from soak import halts, launches, parallel, races, schedule, swaps
+from soak import deadlines, halts, launches, parallel, races, scan, schedule, swaps
 from soak.figures import Figure
 
 PARTS = {
@@ -18,6 +18,8 @@ PARTS = {
     "parallel": parallel.run,
     "launches": launches.run,
     "schedule": schedule.run,
+    "scan": scan.run,
+    "deadlines": deadlines.run,
     "races": races.run,
 }
 

@@ -29,7 +29,7 @@ def run(domain: Domain, short: bool) -> Iterator[Figure]:
         f"--junitxml={report}",
     ]
     # The suite itself runs each of them once.
-    command += ["-k", "changes_back"] if short else ["--numprocesses=6"]
+    command += ["-k", "changes_back"] if short else ["--numprocesses=10"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     passes: Counter[str] = Counter()
     for case in ElementTree.parse(report).iter("testcase"):

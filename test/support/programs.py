@@ -12,7 +12,12 @@ import pytest
 from support.domain import Domain
 from support.waiting import TIMEOUT, wait_until
 
-needs_ros2 = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 is not on PATH")
+
+def has_ros2() -> bool:
+    return shutil.which("ros2") is not None
+
+
+needs_ros2 = pytest.mark.skipif(not has_ros2(), reason="ros2 is not on PATH")
 
 
 def installed(path: str) -> Path:
