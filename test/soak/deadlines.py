@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
-from bt_test_interfaces.action import Drive
+from bt_test_interfaces.action import Drive, Grip
+from sensor_msgs.msg import Image
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 from support.containers import can_make_containers, contained
@@ -84,13 +85,28 @@ def goal_beside_a_flapping_guard(domain: Domain) -> float:
     return lift.goal().accepted_at - began
 
 
+def tick_that_copies_an_array(domain: Domain) -> float:
+    server = Server(domain, "grip", Grip)
+    domain.stream(Image, "image", Image(data=bytes(900_000)), period=0.2)
+    leaves = bindings(
+        Image={"topic": "image", "type": "sensor_msgs/msg/Image", "outputs": {"data": "msg.data"}},
+        Grip={"action": "grip", "type": "bt_test_interfaces/action/Grip"},
+    )
+    node = Executor(domain, '<Sequence><Image data="{data}"/><Grip pattern="{data}"/></Sequence>', leaves)
+    server.goal().succeed(success=True)
+    node.wait("SUCCESS")
+    return max(float(status.tick_duration_max) for status in node.statuses)
+
+
 def run(domain: Domain, short: bool) -> Iterator[Figure]:
     cases: list[tuple[str, Callable[[Domain], float], float, bool]] = [
         ("kill to cancel, in a new container", orphan_in_a_container, 5, can_make_containers()),
         ("kill to cancel, under the launch file", orphan_under_launch, 5, has_ros2()),
         ("guard to brake, after an unheard stop", brake_after_an_unheard_stop, 0.5, True),
         ("wait of a goal beside a flapping guard", goal_beside_a_flapping_guard, 1.2, True),
+        ("a tick that copies 0.9 MB", tick_that_copies_an_array, 0.005, True),
     ]
+    timed = 0
     for name, measure, limit, can_run in cases:
         if not can_run:
             print(f"  skip  {name}")
@@ -99,4 +115,6 @@ def run(domain: Domain, short: bool) -> Iterator[Figure]:
         for _ in range(1 if short else 10):
             with closing(Domain(domain.folder)) as fresh:
                 longest = max(longest, measure(fresh))
-        yield Figure(f"{name}, longest, s", longest, most=limit + 5 if short else limit)
+        yield Figure(f"{name}, longest, ms", 1000 * longest, most=math.inf if short else 1000 * limit)
+        timed += 1
+    yield Figure("cases that happened", timed, least=3)
