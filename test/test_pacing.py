@@ -111,6 +111,18 @@ def test_a_server_that_is_not_active_yet_is_waited_for(ros, server):
     assert len(server.requests) == 2
 
 
+def test_a_state_service_that_is_found_after_its_action_counts(ros, server):
+    clear = ros.stream(Bool, "clear", None)
+    node = Executor(ros, "<Sequence><IsClear/><Drive/></Sequence>", bindings())
+    wait_until(lambda: ros.node.count_subscribers("/drive/_action/status"))
+    # The delay is this test's input.
+    time.sleep(0.3)
+    lifecycle = Lifecycle(ros, server)
+    lifecycle.state.request()
+    clear.set(Bool(data=True))
+    node.wait("RUNNING", "waiting for the lifecycle node of /drive")
+
+
 def test_a_server_that_stays_inactive_fails_after_wait_for_server(ros, server):
     Lifecycle(ros, server)
     Executor(ros, "<Drive/>", bindings(Drive=drive(wait_for_server=5))).wait("FAILURE", "not active after 5 s")

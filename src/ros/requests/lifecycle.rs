@@ -18,6 +18,8 @@ const ACTIVE: i64 = 3;
 /// How soon to ask again after an answer. A node does not answer during a transition, so after none, it is later.
 const AFTER_ANSWER: Duration = Duration::from_millis(50);
 const AFTER_SILENCE: Duration = Duration::from_secs(1);
+/// How long a newly found node has in which to show a state service, before its rejections are taken as final.
+const TIME_TO_SHOW: Duration = Duration::from_millis(500);
 
 /// What is known of the server's state.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +36,10 @@ enum Owner {
     Unknown {
         since: Instant,
     },
-    Unmanaged,
+    /// That node had no state service at this time. Discovery finds a node's endpoints one by one, so it may yet.
+    Unmanaged {
+        since: Instant,
+    },
     Managed(Arc<Client>),
 }
 
@@ -63,20 +68,29 @@ impl Lifecycle {
     }
 
     pub fn knows_owner(&self) -> bool {
-        !matches!(self.0.held().owner, Owner::Unknown { .. })
+        match self.0.held().owner {
+            Owner::Unknown { .. } => false,
+            Owner::Unmanaged { since } => since.elapsed() >= DISCOVERY_TIME,
+            Owner::Managed(_) => true,
+        }
     }
 
     /// Looks for the state service of `owner`, the server's node. `services` gives each service's type. It is slow.
     pub fn find_owner(&self, node: &Arc<Node>, owner: Option<&str>, services: &HashMap<String, String>) {
-        let found = match owner.map(|owner| format!("{owner}/get_state")) {
+        let client = match owner.map(|owner| format!("{owner}/get_state")) {
             Some(service) if services.get(&service).is_some_and(|kind| kind == GET_STATE) => {
                 let client = ServiceType::load(GET_STATE).and_then(|kind| Client::new(node, &service, kind));
-                client.inspect_err(|why| tracing::warn!("{why}")).map_or(Owner::Unmanaged, Owner::Managed)
+                client.inspect_err(|why| tracing::warn!("{why}")).ok()
             }
             None if services.values().any(|kind| kind == GET_STATE) => return,
-            _ => Owner::Unmanaged,
+            _ => None,
         };
-        self.0.held().owner = found;
+        let mut state = self.0.held();
+        match (client, &state.owner) {
+            (Some(client), _) => state.owner = Owner::Managed(client),
+            (None, Owner::Unknown { .. }) => state.owner = Owner::Unmanaged { since: Instant::now() },
+            (None, _) => {}
+        }
     }
 
     /// Asks now and then until the node is active, so that its first rejection can be told for what it is.
@@ -99,10 +113,10 @@ impl Lifecycle {
     pub fn since(&self, time: Instant) -> Activity {
         let mut state = self.0.held();
         match state.owner {
-            Owner::Unmanaged => return Activity::Unmanaged,
+            Owner::Unmanaged { since } if since.elapsed() >= TIME_TO_SHOW => return Activity::Unmanaged,
             // A bridge's endpoints may never name a node.
             Owner::Unknown { since } if since.elapsed() >= DISCOVERY_TIME => return Activity::Unmanaged,
-            Owner::Unknown { .. } | Owner::Managed(_) => state.take_answers(),
+            _ => state.take_answers(),
         }
         let is_answered = state.question.map(|(_, asked)| asked) == state.answer.map(|(asked, _)| asked);
         let answer = state.answer.filter(|(asked, _)| *asked >= time).map(|(_, is_active)| is_active);
