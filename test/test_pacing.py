@@ -123,6 +123,16 @@ def test_a_state_service_that_is_found_after_its_action_counts(ros, server):
     node.wait("RUNNING", "waiting for the lifecycle node of /drive")
 
 
+def test_a_goal_leaves_a_lifecycle_node_ten_milliseconds_after_the_last_result(ros, server):
+    lifecycle = Lifecycle(ros, server)
+    server.on_goal = lambda goal: goal.succeed()
+    node = Executor(ros, '<Repeat num_cycles="20"><Drive/></Repeat>', bindings())
+    node.wait("RUNNING", "waiting for the lifecycle node of /drive")
+    lifecycle.set(State.PRIMARY_STATE_ACTIVE)
+    node.wait("SUCCESS")
+    assert min(asked - goal.ended_at for goal, asked in zip(server.goals, server.requests[2:], strict=False)) >= 0.01
+
+
 def test_a_server_that_stays_inactive_fails_after_wait_for_server(ros, server):
     Lifecycle(ros, server)
     Executor(ros, "<Drive/>", bindings(Drive=drive(wait_for_server=5))).wait("FAILURE", "not active after 5 s")

@@ -88,7 +88,8 @@ const POLL: Duration = Duration::from_millis(10);
 /// How long a server is left alone after it has ended a goal. Nav2's accept a goal that comes while their worker is
 /// returning from the last one, and then never run it.
 const REST: Duration = Duration::from_millis(2);
-/// A server that ends goals all the time is given a new one after this long all the same.
+/// A server that ends goals all the time is given a new one after this long all the same. A lifecycle node, as each of
+/// Nav2's is, always gets this long: on a busy machine its worker can wait more than [`REST`] for a core.
 const LONGEST_REST: Duration = Duration::from_millis(10);
 
 /// What the orders of one turn must wait for, besides their servers.
@@ -280,7 +281,9 @@ impl Requests {
             return Some(queued);
         }
         let latest = *queued.ready_since.get_or_insert(now) + LONGEST_REST;
-        let rested_at = client.last_end.held().map_or(now, |end| latest.min(end + REST));
+        let is_known_active = client.lifecycle.was_active();
+        let rest = if is_known_active { LONGEST_REST } else { REST };
+        let rested_at = client.last_end.held().map_or(now, |end| latest.min(end + rest));
         if now < rested_at {
             self.rested_at = Some(self.rested_at.map_or(rested_at, |other| other.min(rested_at)));
             return Some(queued);
@@ -289,7 +292,7 @@ impl Requests {
         if let Some(request) = newer_request {
             queued.order.request = request;
         }
-        queued.was_server_active = client.lifecycle.was_active();
+        queued.was_server_active = is_known_active;
         queued.ready_since = None;
         hub.robot_may_move.store(true, Relaxed);
         self.goals.send(client, queued, self.run, times);
